@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+MINIO := .tools/bin/minio
+
+.PHONY: install demo test lint lock
+
+install: $(INSTALLED)
+
+demo: $(INSTALLED)
+	$(BIN)/forgery-ray demo
+
+test: $(INSTALLED) $(MINIO)
+	PATH="$(CURDIR)/$(dir $(MINIO)):$$PATH" $(BIN)/pytest $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
+		--custom-compile-command "make lock" pyproject.toml -o requirements.lock
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+$(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.lock -e .
+	touch $@
+
+$(MINIO): | $(INSTALLED)
+	$(BIN)/python tests/install_minio.py .tools

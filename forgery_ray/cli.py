@@ -1,0 +1,121 @@
+"""The `forgery-ray` command: arguments in, sentences out."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import forgery_ray
+from forgery_ray.errors import ForgeryRayError
+
+if TYPE_CHECKING:
+    from forgery_ray.screening.summary import RunSummary
+
+app = typer.Typer(
+    help="Screen images for splicing, copy-move and AI generation.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+# Every default is None here: the settings classes own the defaults, and a YAML file may give the value.
+Config = Annotated[str | None, typer.Option(metavar="FILE", help="A YAML file with any of these settings.")]
+Device = Annotated[
+    str | None, typer.Option(metavar="auto|cpu|gpu", help="auto uses GPUs where there are any.")
+]
+Precision = Annotated[
+    str | None, typer.Option(metavar="auto|fp32", help="auto uses the fastest that the hardware has.")
+]
+IMAGES_HELP = "An image, a folder or S3 prefix, or a manifest."
+
+
+@app.command()
+def screen(
+    input: Annotated[str | None, typer.Argument(metavar="INPUT", help=IMAGES_HELP)] = None,
+    output: Annotated[str | None, typer.Argument(metavar="OUTPUT", help="Where the run is written.")] = None,
+    models: Annotated[
+        str | None, typer.Option(metavar="BUNDLE", help="A bundle of trained detectors.")
+    ] = None,
+    detectors: Annotated[
+        list[str] | None, typer.Option(metavar="NAMES", help="A subset, such as splice,copy_move.")
+    ] = None,
+    workers: Annotated[int | None, typer.Option(help="Default: one for each GPU, or else each CPU.")] = None,
+    device: Device = None,
+    precision: Precision = None,
+    max_error_rate: Annotated[
+        float | None, typer.Option(help="Fail when a larger share cannot be fetched. Default: 0.05.")
+    ] = None,
+    overwrite: Annotated[bool | None, typer.Option("--overwrite", help="Replace the run in OUTPUT.")] = None,
+    config: Config = None,
+) -> None:
+    """Score every image of INPUT, and write Parquet verdicts under OUTPUT."""
+    options = locals() | {"detectors": ",".join(detectors) if detectors else None}
+    with _reporting():
+        _print_run(forgery_ray.screen(**options))
+
+
+@app.command()
+def train(
+    data: Annotated[str | None, typer.Argument(metavar="DATA", help="A manifest, or class folders.")] = None,
+    output: Annotated[str | None, typer.Argument(metavar="OUTPUT", help="The bundle to add to.")] = None,
+    detector: Annotated[str | None, typer.Option(metavar="splice|copy_move|ai_generated")] = None,
+    recipe: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="Default: paper.")] = None,
+    workers: Annotated[int | None, typer.Option(help="Default: one for each GPU, or else each node.")] = None,
+    epochs: Annotated[int | None, typer.Option(help="Default: the recipe's.")] = None,
+    device: Device = None,
+    precision: Precision = None,
+    overwrite: Annotated[
+        bool | None, typer.Option("--overwrite", help="Replace this detector in OUTPUT.")
+    ] = None,
+    restart: Annotated[
+        bool | None, typer.Option("--restart", help="Discard the checkpoint in OUTPUT.")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Train one detector on DATA, and add it to the bundle at OUTPUT."""
+    options = dict(locals())
+    with _reporting():
+        card = forgery_ray.train(**options)
+    auc = card.results["validation"]["auc"]
+    typer.echo(f"Trained the {card.detector} detector: validation AUC {auc:.3f}. It is not calibrated yet.")
+
+
+@app.command()
+def demo(folder: Annotated[str, typer.Argument(help="Where the demo writes.")] = "forgery-ray-demo") -> None:
+    """Make a small labelled set, and screen it."""
+    from forgery_ray.demo import run_demo
+
+    with _reporting():
+        _print_run(run_demo(folder))
+
+
+def _print_run(run: "RunSummary") -> None:
+    counts, output = run.counts, run.settings["output"]
+    outcomes = ", ".join(f"{count:,} {name}" for name, count in {**counts.verdicts, **counts.errors}.items())
+    typer.echo(f"Screened {counts.rows:,} images in {run.timings.total_seconds:.1f} s: {outcomes}.")
+    typer.echo(f"Verdicts: {output}/verdicts")
+    if counts.labels:
+        typer.echo(f"Metrics:  {output}/metrics.json")
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    """Progress goes to standard error, and a failure becomes a sentence and an exit status."""
+    log, handler = logging.getLogger("forgery_ray"), logging.StreamHandler(sys.stderr)
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    log.propagate = False
+    try:
+        yield
+    except ForgeryRayError as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(error.exit_status) from None
+    except KeyboardInterrupt:
+        typer.echo("Interrupted.", err=True)
+        raise typer.Exit(130) from None
+    finally:
+        log.removeHandler(handler)

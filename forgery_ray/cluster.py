@@ -1,0 +1,134 @@
+"""The Ray cluster that a job runs on: the one already there, or a silent local one."""
+
+import logging
+import os
+import secrets
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from unittest import mock
+
+import ray
+from ray._private import ray_constants, services
+from ray._raylet import AuthenticationTokenLoader
+from ray.util.queue import Queue
+
+from forgery_ray.errors import UsageError
+
+log = logging.getLogger(__name__)
+
+SILENT_HEAD = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+    ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
+}
+
+
+@contextmanager
+def connected() -> Iterator[bool]:
+    """Connect to Ray for the length of the block. Yields whether the cluster was started for it."""
+    if ray.is_initialized():
+        yield False
+        return
+    address = _running_cluster()
+    # Ray's core reports every Ray Data actor pool as an error (ray-project/ray#53727).
+    with (
+        mock.patch.dict(os.environ, RAY_BACKEND_LOG_LEVEL=os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")),
+        _remote_cluster(address) if address else _local_cluster(),
+    ):
+        yield address is None
+
+
+def cpus() -> int:
+    return int(ray.cluster_resources().get("CPU", 0))
+
+
+def gpus(device: str, is_local: bool) -> int:
+    """How many GPUs the job may use. A shared cluster may add the one that was asked for."""
+    present = int(ray.cluster_resources().get("GPU", 0))
+    if device == "gpu" and is_local and not present:
+        raise UsageError("The device is set to gpu, but this machine has none.")
+    return {"cpu": 0, "auto": present, "gpu": max(present, 1)}[device]
+
+
+def quiet_data_context() -> "ray.data.DataContext":
+    """A copy of the current Ray Data settings, without Ray's progress output."""
+    import ray.data
+
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    context = ray.data.DataContext.get_current().copy()
+    context.enable_progress_bars = False
+    context.print_on_execution_start = False
+    context.raise_original_map_exception = True
+    return context
+
+
+@contextmanager
+def log_relay() -> Iterator[Queue]:
+    """A queue whose lines reach the driver's log. Workers' other output stays in Ray's session folder."""
+    lines = Queue(actor_options={"num_cpus": 0})
+
+    def relay() -> None:
+        with suppress(ray.exceptions.RayError):
+            for line in iter(lines.get, None):
+                log.info("%s", line)
+
+    thread = threading.Thread(target=relay, daemon=True)
+    thread.start()
+    try:
+        yield lines
+    finally:
+        with suppress(ray.exceptions.RayError):
+            lines.put(None)
+        thread.join()
+
+
+def _running_cluster() -> str | None:
+    if address := os.environ.get("RAY_ADDRESS"):
+        return None if address == "local" else address
+    # The address file of `ray start` outlives a head that was killed.
+    address = services.find_bootstrap_address(None)
+    return address if address and address in services.find_gcs_addresses() else None
+
+
+@contextmanager
+def _remote_cluster(address: str) -> Iterator[None]:
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except ConnectionError as error:
+        raise UsageError(f"No Ray cluster answers at {address}.") from error
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _local_cluster() -> Iterator[None]:
+    # A Ray head asks cloud metadata addresses where it is, unless its home has this file.
+    # So the head gets a home of its own, and the workers get the user's back for ~/.aws.
+    worker_variables = {"HOME": str(Path.home())}
+    if Path("/sys/class/net/lo").exists():
+        worker_variables |= {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
+    with (
+        tempfile.TemporaryDirectory(prefix="forgery-ray-") as home,
+        mock.patch.dict(os.environ, SILENT_HEAD, RAY_AUTH_TOKEN=secrets.token_hex()),
+        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # Keeps the node on loopback.
+    ):
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        AuthenticationTokenLoader.instance().reset_cache()
+        try:
+            with mock.patch.dict(os.environ, HOME=home):
+                ray.init(
+                    "local",
+                    include_dashboard=False,
+                    logging_level=logging.ERROR,
+                    log_to_driver=False,
+                    runtime_env={"env_vars": worker_variables},
+                )
+            yield
+        finally:
+            ray.shutdown()
+            AuthenticationTokenLoader.instance().reset_cache()

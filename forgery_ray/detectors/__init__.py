@@ -1,0 +1,1 @@
+"""Pixels to scores: the detectors, their bundle and their runtimes."""

@@ -1,0 +1,27 @@
+"""Every architecture: its network, and the detector that runs that network over a picture.
+
+They are named as text so that a worker which runs compiled networks never imports torch.
+"""
+
+import pkgutil
+from typing import Any, NamedTuple
+
+
+class Parts(NamedTuple):
+    network: str
+    detector: str
+
+
+ARCHITECTURES = {
+    "backbone_classifier": Parts("backbone_classifier:BackboneClassifier", "whole_image:WholeImageDetector"),
+    "six_layer_cnn": Parts("six_layer_cnn:SixLayerCnn", "whole_image:WholeImageDetector"),
+    "four_block_cnn": Parts("four_block_cnn:FourBlockCnn", "whole_image:WholeImageDetector"),
+}
+
+
+def network_class(architecture: str) -> Any:
+    return pkgutil.resolve_name(f"forgery_ray.detectors.networks.{ARCHITECTURES[architecture].network}")
+
+
+def detector_class(architecture: str) -> Any:
+    return pkgutil.resolve_name(f"forgery_ray.detectors.{ARCHITECTURES[architecture].detector}")

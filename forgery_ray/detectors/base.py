@@ -1,0 +1,44 @@
+"""What every detector takes and returns."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from forgery_ray.detectors.card import Preprocessing
+from forgery_ray.images.picture import Picture, Pixels
+
+Logits = NDArray[np.float32]
+Box = tuple[int, int, int, int]  # Left, top, right and bottom, in upright pixels.
+
+
+@dataclass(frozen=True)
+class Views:
+    """The squares that a detector wants its network to see of one picture."""
+
+    squares: Pixels
+
+
+@dataclass(frozen=True)
+class Finding:
+    logit: float
+    evidence: Logits | None = None  # A coarse map of the whole frame.
+    regions: tuple[Box, ...] = ()
+
+
+class Detector(ABC):
+    """The work around a network. The runtime calls the network in between, on many pictures at once."""
+
+    cpu_batch = 1
+
+    def __init__(self, preprocessing: Preprocessing) -> None:
+        self.size = preprocessing.size
+
+    @abstractmethod
+    def look(self, picture: Picture) -> Views | None:
+        """Choose the network's input, or abstain with None. Runs on many threads."""
+
+    @abstractmethod
+    def conclude(self, views: Views, logits: Logits) -> Finding:
+        """Turn the network's output for each square into one finding."""

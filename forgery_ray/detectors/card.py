@@ -1,0 +1,67 @@
+"""The JSON card that travels with a detector's weights."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, PositiveFloat, field_validator, model_validator
+
+from forgery_ray.detectors.architectures import ARCHITECTURES
+from forgery_ray.labels import DetectorName
+from forgery_ray.settings import Strict
+
+FORMAT_VERSION = 1
+
+
+class Architecture(Strict):
+    name: str
+    options: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("name")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        if name not in ARCHITECTURES:
+            raise ValueError(f"it should be one of {', '.join(ARCHITECTURES)}")
+        return name
+
+
+class Preprocessing(Strict):
+    """The network sees squares of `size` pixels, as (value / 255 - mean) / std."""
+
+    size: int = Field(ge=16, le=2048)
+    mean: tuple[float, float, float] = (0, 0, 0)
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (1, 1, 1)
+
+
+class Calibration(Strict):
+    """The score is sigmoid(slope * logit + intercept)."""
+
+    slope: PositiveFloat = 1
+    intercept: float = 0
+    basis: dict[str, Any] = Field(default_factory=dict)
+
+
+class Thresholds(Strict):
+    review: float = Field(0.5, ge=0, le=1)
+    flag: float | None = Field(None, ge=0, le=1)
+
+
+class Weights(Strict):
+    file: str = Field(pattern=r"^[\w.-]+\.safetensors$")
+    sha256: str
+
+
+class Card(Strict):
+    format_version: Literal[1] = 1
+    detector: DetectorName
+    architecture: Architecture
+    preprocessing: Preprocessing
+    weights: Weights
+    calibration: Calibration | None = None
+    thresholds: Thresholds = Thresholds()
+    training: dict[str, Any] = Field(default_factory=dict)
+    results: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _flags_only_when_calibrated(self) -> Self:
+        if self.thresholds.flag is not None and self.calibration is None:
+            raise ValueError("it has a flag threshold and no calibration")
+        return self

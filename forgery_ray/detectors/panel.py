@@ -1,0 +1,86 @@
+"""A bundle's detectors, ready to run: pictures in, scores out, in one process."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from forgery_ray.detectors.architectures import detector_class
+from forgery_ray.detectors.base import Detector, Finding, Logits, Views
+from forgery_ray.detectors.bundle import Model
+from forgery_ray.detectors.card import Calibration, Card
+from forgery_ray.errors import JobFailed
+from forgery_ray.images.picture import Picture, Pixels
+
+Looks = dict[str, Views | None]
+
+
+class Runner(Protocol):
+    runtime: dict[str, str]
+
+    def __call__(self, squares: Pixels) -> Logits: ...
+
+
+@dataclass(frozen=True)
+class Result:
+    score: float
+    finding: Finding
+
+
+class Panel:
+    def __init__(self, cards: Sequence[Card], runners: Sequence[Runner]) -> None:
+        self.cards: dict[str, Card] = {card.detector: card for card in cards}
+        self.runtime = runners[0].runtime
+        self._runners = dict(zip(self.cards, runners, strict=True))
+        self._detectors = {name: _detector(card) for name, card in self.cards.items()}
+
+    @classmethod
+    def compiled(cls, cards: Sequence[Card], graphs: Sequence[dict], precision: str = "auto") -> Self:
+        from forgery_ray.detectors.openvino_runtime import OpenVinoRunner
+
+        return cls(cards, [OpenVinoRunner(graph, precision) for graph in graphs])
+
+    @classmethod
+    def in_torch(cls, models: Sequence[Model], device: str, precision: str = "auto") -> Self:
+        from forgery_ray.detectors.torch_runtime import TorchRunner
+
+        return cls(
+            [model.card for model in models], [TorchRunner(model, device, precision) for model in models]
+        )
+
+    def look(self, picture: Picture) -> Looks:
+        """All that the detectors need of a picture, so that its full-size pixels can be freed."""
+        return {name: detector.look(picture) for name, detector in self._detectors.items()}
+
+    def judge(self, looks: Sequence[Mapping[str, Views | None]]) -> list[dict[str, Result]]:
+        """Each picture's results by detector. A detector that abstains has none."""
+        results: list[dict[str, Result]] = [{} for _ in looks]
+        for name, detector in self._detectors.items():
+            seen = {index: views for index, look in enumerate(looks) if (views := look[name]) is not None}
+            logits = self._run(name, [views.squares for views in seen.values()])
+            for (index, views), own_logits in zip(seen.items(), logits, strict=True):
+                finding = detector.conclude(views, own_logits)
+                if math.isnan(finding.logit):
+                    raise JobFailed(f"The {name} detector's output is not a number; try --precision fp32.")
+                results[index][name] = Result(
+                    calibrated(finding.logit, self.cards[name].calibration), finding
+                )
+        return results
+
+    def _run(self, name: str, squares: list[Pixels]) -> list[Logits]:
+        if not any(map(len, squares)):
+            return [np.empty(0, np.float32)] * len(squares)
+        logits = self._runners[name](np.concatenate(squares))
+        return np.split(logits, np.cumsum([len(own) for own in squares])[:-1])
+
+
+def calibrated(logit: float, calibration: Calibration | None) -> float:
+    if calibration is not None:
+        logit = calibration.slope * logit + calibration.intercept
+    return float(np.exp(-np.logaddexp(0, -logit)))
+
+
+def _detector(card: Card) -> Detector:
+    return detector_class(card.architecture.name)(card.preprocessing)

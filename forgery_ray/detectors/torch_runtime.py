@@ -1,0 +1,51 @@
+"""Networks in torch: how they are built, and how they run on a GPU."""
+
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+
+from forgery_ray.detectors.architectures import network_class
+from forgery_ray.detectors.base import Logits
+from forgery_ray.detectors.bundle import Model
+from forgery_ray.detectors.card import Architecture, Preprocessing
+from forgery_ray.detectors.networks.base import Network
+from forgery_ray.errors import UsageError
+from forgery_ray.images.picture import Pixels
+
+GPU_BATCH = 256
+
+
+def build_network(architecture: Architecture, preprocessing: Preprocessing, **overrides: Any) -> Network:
+    network: Network = network_class(architecture.name)(preprocessing, **architecture.options | overrides)
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def load_network(model: Model) -> Network:
+    try:
+        network = build_network(model.card.architecture, model.card.preprocessing)
+        network.load_state_dict(safetensors.torch.load(model.weights))
+    except (RuntimeError, TypeError, ValueError, SafetensorError) as error:
+        raise UsageError(
+            f"The bundle {model.bundle} is damaged: the {model.card.detector} weights do not fit their card."
+        ) from error
+    return network.eval()
+
+
+class TorchRunner:
+    """Moves uint8 to the device, where the network scales it."""
+
+    def __init__(self, model: Model, device: str, precision: str) -> None:
+        self._device = torch.device(device)
+        self._half = precision == "auto" and self._device.type == "cuda"
+        self._network = load_network(model).to(self._device)
+        self.runtime = {"engine": "torch", "device": device, "precision": "fp16" if self._half else "fp32"}
+
+    @torch.inference_mode()
+    def __call__(self, squares: Pixels) -> Logits:
+        with torch.autocast(self._device.type, torch.float16, enabled=self._half):
+            batches = torch.from_numpy(squares).split(GPU_BATCH)
+            logits = [self._network(batch.to(self._device, non_blocking=True)) for batch in batches]
+        return torch.cat(logits).cpu().numpy().astype(np.float32)

@@ -1,0 +1,28 @@
+"""A decoded image, and the views of it that detectors share."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+Pixels = NDArray[np.uint8]
+
+
+class Picture:
+    """Upright RGB pixels and nothing else: no score can depend on a name, a format or metadata."""
+
+    def __init__(self, image: Image.Image) -> None:
+        self._image = image
+        self._squares: dict[int, Pixels] = {}
+        self.width, self.height = image.size
+
+    @cached_property
+    def pixels(self) -> Pixels:
+        return np.asarray(self._image)
+
+    def square(self, side: int) -> Pixels:
+        """The whole frame squeezed to `side` by `side`."""
+        if side not in self._squares:
+            self._squares[side] = np.asarray(self._image.resize((side, side), Image.Resampling.BILINEAR))
+        return self._squares[side]

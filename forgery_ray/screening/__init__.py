@@ -1,0 +1,1 @@
+"""The Ray Data job that turns images into verdict rows."""

@@ -1,0 +1,105 @@
+"""The options of each job, from arguments and from YAML."""
+
+import difflib
+import os
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
+
+from forgery_ray import storage
+from forgery_ray.errors import UsageError
+from forgery_ray.labels import DetectorName, plain_name
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Strict(BaseModel):
+    """A misspelt key is an error, never a silent default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def _location(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike) or not (text := os.fspath(value)):
+        raise ValueError("it must be a path or an s3:// address")
+    if "://" in text and not storage.is_s3(text):
+        raise ValueError("only local paths and s3:// addresses are supported")
+    return storage.absolute(text)
+
+
+def _name(value: Any) -> Any:
+    return plain_name(value) if isinstance(value, str) else value
+
+
+def _names(value: Any) -> Any:
+    return value.split(",") if isinstance(value, str) else value
+
+
+def _text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+Location = Annotated[str, BeforeValidator(_location)]
+Detector = Annotated[DetectorName, BeforeValidator(_name)]
+
+
+class JobSettings(Strict):
+    output: Location
+    workers: PositiveInt | None = None
+    device: Annotated[Literal["auto", "cpu", "gpu"], BeforeValidator(_name)] = "auto"
+    precision: Annotated[Literal["auto", "fp32"], BeforeValidator(_name)] = "auto"
+    overwrite: bool = False
+
+    @classmethod
+    def load(cls, config: str | os.PathLike[str] | None, **options: Any) -> Self:
+        """Options that are given override those of the YAML file."""
+        values = read_yaml(storage.absolute(config)) if config else {}
+        values |= {name: value for name, value in options.items() if value is not None}
+        return validated(cls, values, "Wrong setting")
+
+
+class ScreenSettings(JobSettings):
+    input: Location
+    models: Location | None = None
+    detectors: Annotated[list[Detector], BeforeValidator(_names), Field(min_length=1)] | None = None
+    max_error_rate: float = Field(0.05, ge=0, le=1)
+
+
+class TrainSettings(JobSettings):
+    data: Location
+    detector: Detector
+    recipe: Annotated[str, BeforeValidator(_text)] = "paper"
+    epochs: PositiveInt | None = None
+    restart: bool = False
+
+
+def read_yaml(uri: str) -> dict[str, Any]:
+    try:
+        with storage.as_usage_error():
+            values = yaml.safe_load(storage.read_bytes(uri))
+    except yaml.YAMLError as error:
+        raise UsageError(f"{uri} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(values, dict | None):
+        raise UsageError(f"{uri} must hold `name: value` lines.")
+    return {plain_name(str(name)): value for name, value in (values or {}).items()}
+
+
+def validated(model: type[Model], values: Any, subject: str) -> Model:
+    """`values` as a `model`, or one sentence about the first thing wrong with them."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    name = ".".join(part for part in problem["loc"] if isinstance(part, str))
+    if problem["type"] == "extra_forbidden":
+        similar = difflib.get_close_matches(name, model.model_fields, n=1)
+        raise UsageError(
+            f"{subject}: `{name}` is unknown" + (f"; did you mean `{similar[0]}`?" if similar else ".")
+        )
+    if problem["type"] == "missing":
+        raise UsageError(f"{subject}: `{name}` is required.")
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    raise UsageError(
+        f"{subject}: " + (f"`{name}` is {problem['input']!r}, but {reason}." if name else f"{reason}.")
+    )

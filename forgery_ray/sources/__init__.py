@@ -1,0 +1,1 @@
+"""Folders, prefixes and manifests, all as one stream of items."""

@@ -1,0 +1,1 @@
+"""Recipes, the training loop, and the Ray Train job around it."""

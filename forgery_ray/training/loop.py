@@ -1,0 +1,121 @@
+"""The training loop. It runs alone, or on each worker of a torch process group, and knows nothing of Ray."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, distributed, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from forgery_ray.errors import JobFailed
+from forgery_ray.evaluation.metrics import figures_of
+from forgery_ray.training.batches import Batch, Feed, feed_in_process, measuring_steps, training_steps
+from forgery_ray.training.examples import Example
+from forgery_ray.training.objective import l2_penalty, sample_losses
+from forgery_ray.training.recipe import Recipe
+from forgery_ray.training.splits import Splits, oversampled
+from forgery_ray.training.state import TrainingState
+
+T = TypeVar("T")
+
+
+class Trainer:
+    def __init__(
+        self,
+        network: nn.Module,
+        recipe: Recipe,
+        device: torch.device,
+        precision: str = "auto",
+        feed: Feed = feed_in_process,
+    ) -> None:
+        self.dtype = _fastest_dtype(device) if precision == "auto" else torch.float32
+        self.state = TrainingState(network.to(device), recipe, scale_gradients=self.dtype == torch.float16)
+        self._network, self._recipe, self._device, self._feed = network, recipe, device, feed
+        in_group = distributed.is_initialized()
+        self._rank, self._workers = (
+            (distributed.get_rank(), distributed.get_world_size()) if in_group else (0, 1)
+        )
+
+    def fit(self, splits: Splits, after_epoch: Callable[[], None] = lambda: None) -> dict[str, Any]:
+        """Train from wherever `state` is, leave the kept weights in the network, and return their results."""
+        recipe, state = self._recipe, self.state
+        examples = oversampled(splits.train, recipe.seed) if recipe.split.oversample else splits.train
+        while not state.is_finished:
+            loss = self._train_epoch(examples, epoch=len(state.history))
+            state.end_epoch(loss, self.measure(splits.validation))
+            after_epoch()
+        state.restore_kept_weights()
+        results = {"validation": state.history[state.kept_epoch - 1]["validation"]}
+        return results | ({"test": self.measure(splits.test)} if splits.test else {})
+
+    @torch.no_grad()
+    def measure(self, examples: Sequence[Example]) -> dict[str, Any]:
+        """Figures from every worker's scores together: an AUC cannot be averaged."""
+        self._network.eval()
+        rows = []
+        steps = measuring_steps(examples, self._recipe, self._rank, self._workers)
+        for logits, targets in self._forward(self._network, self._feed(self._recipe, steps)):
+            losses = sample_losses(logits, targets, self._recipe.loss)
+            highest = [values.reshape(len(values), -1).amax(1) for values in (logits, targets)]
+            rows += torch.stack([losses, *highest], 1).tolist()
+        loss, logit, target = np.array([row for own in self._gather(rows) for row in own]).T
+        _require_finite(loss.mean())
+        figures = figures_of(target >= 0.5, logit, logit >= 0)
+        return {"samples": len(loss), "loss": float(loss.mean()), "auc": figures.pop("roc_auc"), **figures}
+
+    def _train_epoch(self, examples: Sequence[Example], epoch: int) -> float:
+        recipe, state = self._recipe, self.state
+        # Seeded by epoch, so that a resumed run repeats an unbroken one.
+        torch.manual_seed(int(np.random.SeedSequence([recipe.seed, epoch, self._rank]).generate_state(1)[0]))
+        self._freeze(epoch)
+        # Wrapped anew each epoch, because the wrapper fixes which weights have gradients.
+        network = DistributedDataParallel(self._network) if self._workers > 1 else self._network
+        steps = training_steps(examples, recipe, epoch, self._rank, self._workers)
+        total = torch.zeros((), device=self._device)
+        for logits, targets in self._forward(network, self._feed(recipe, steps)):
+            loss = sample_losses(logits, targets, recipe.loss).mean() + l2_penalty(self._network, recipe.loss)
+            state.scaler.scale(loss).backward()
+            state.scaler.step(state.optimiser)
+            state.scaler.update()
+            state.optimiser.zero_grad()
+            total += loss.detach()
+        if self._workers > 1:  # Every worker then measures the batch-norm statistics that are saved.
+            for buffer in self._network.buffers():
+                distributed.broadcast(buffer, 0)
+        return _require_finite(float(np.mean(self._gather(total.item() / len(steps)))))
+
+    def _freeze(self, epoch: int) -> None:
+        self._network.train().requires_grad_(True)
+        for frozen in self._recipe.frozen:
+            if frozen.epochs is None or epoch < frozen.epochs:
+                for name in frozen.modules:
+                    self._network.get_submodule(name).eval().requires_grad_(False)
+
+    def _forward(self, network: nn.Module, batches: Iterable[Batch]) -> Iterable[tuple[Tensor, Tensor]]:
+        for batch in batches:
+            squares, targets = (
+                torch.tensor(batch[name], device=self._device) for name in ("squares", "targets")
+            )
+            with torch.autocast(self._device.type, self.dtype, enabled=self.dtype != torch.float32):
+                logits = network(squares)
+            yield logits, targets
+
+    def _gather(self, own: T) -> list[T]:
+        everyone = [own] * self._workers
+        if self._workers > 1:
+            distributed.all_gather_object(everyone, own)
+        return everyone
+
+
+def _fastest_dtype(device: torch.device) -> torch.dtype:
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def _require_finite(loss: float) -> float:
+    if not math.isfinite(loss):
+        raise JobFailed("Training stopped because the loss is no longer finite; try a lower learning rate.")
+    return loss

@@ -1,0 +1,109 @@
+"""A recipe: everything about a training run except its data."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from forgery_ray import storage
+from forgery_ray.detectors.card import Architecture, Preprocessing
+from forgery_ray.errors import UsageError
+from forgery_ray.labels import DetectorName, plain_name
+from forgery_ray.settings import Strict, read_yaml, validated
+
+BUILT_IN = Path(__file__).with_name("recipes")
+
+Watch = Literal["loss", "auc"]
+
+
+class Split(Strict):
+    validation: float = Field(gt=0, lt=1)
+    test: float = Field(0, ge=0, lt=1)
+    keep_groups: bool = True
+    oversample: bool = False
+
+    @model_validator(mode="after")
+    def _leaves_training_data(self) -> Self:
+        if self.validation + self.test >= 1:
+            raise ValueError("it leaves nothing to train on")
+        return self
+
+
+class Augmentation(Strict):
+    """Each amount is the most that is applied. Rotation is in degrees; the others are fractions."""
+
+    mirror: bool = False
+    flip: bool = False
+    rotation: float = Field(0, ge=0, le=180)
+    translation: float = Field(0, ge=0, lt=1)
+    zoom: float = Field(0, ge=0, lt=1)
+    brightness: float = Field(0, ge=0, lt=1)
+    contrast: float = Field(0, ge=0, lt=1)
+    blur: Literal[0, 3, 5] = 0
+
+
+class Loss(Strict):
+    """Cross-entropy, which the two focal settings turn into focal loss."""
+
+    focal_alpha: float | None = Field(None, gt=0, lt=1)
+    focal_gamma: NonNegativeFloat = 0
+    l2: NonNegativeFloat = 0
+    l2_module: str = ""  # The whole network.
+
+
+class Plateau(Strict):
+    watch: Watch
+    factor: float = Field(gt=0, lt=1)
+    patience: PositiveInt
+    floor: NonNegativeFloat = 0
+
+
+class EarlyStopping(Strict):
+    """Also keeps the best epoch's weights in place of the last."""
+
+    watch: Watch
+    patience: PositiveInt
+
+
+class Frozen(Strict):
+    modules: list[str]
+    epochs: PositiveInt | None = None  # For the whole run.
+
+
+class Recipe(Strict):
+    architecture: Architecture
+    pretrained: bool = False
+    preprocessing: Preprocessing
+    split: Split
+    augmentation: Augmentation = Augmentation()
+    loss: Loss = Loss()
+    epochs: PositiveInt
+    batch_size: int = Field(32, ge=2)
+    learning_rate: PositiveFloat
+    plateau: Plateau | None = None
+    early_stopping: EarlyStopping | None = None
+    frozen: list[Frozen] = Field(default_factory=list)
+    seed: NonNegativeInt = 123
+
+
+def load_recipe(name: str, detector: DetectorName, epochs: int | None = None) -> Recipe:
+    """`name` is a built-in recipe, or a YAML file of changes to the one that its `base` names."""
+    built_in = {
+        path.stem.partition(".")[2]: str(path) for path in sorted(BUILT_IN.glob(f"{detector}.*.yaml"))
+    }
+    with storage.as_usage_error():
+        is_file = plain_name(name) not in built_in and storage.is_file(storage.absolute(name))
+    changes = read_yaml(storage.absolute(name)) if is_file else {"base": name}
+    base = changes.pop("base", "paper")
+    if plain_name(str(base)) not in built_in:
+        raise UsageError(f"The recipe {base!r} is not {' or '.join(built_in)}, and no such file exists.")
+    values = _merged(read_yaml(built_in[plain_name(base)]), changes | ({"epochs": epochs} if epochs else {}))
+    return validated(Recipe, values, f"Wrong setting in the recipe {name}")
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    if changes.get("name", base.get("name")) != base.get("name"):  # Another architecture has other options.
+        return changes
+    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}

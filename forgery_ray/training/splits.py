@@ -1,0 +1,63 @@
+"""Dividing examples into training, validation and test sets."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from imblearn.over_sampling import RandomOverSampler
+from scipy.cluster.hierarchy import DisjointSet
+
+from forgery_ray.errors import UsageError
+from forgery_ray.training.examples import Example
+from forgery_ray.training.recipe import Split
+
+
+class Splits(NamedTuple):
+    train: list[Example]
+    validation: list[Example]
+    test: list[Example]
+
+
+def split_examples(examples: Sequence[Example], split: Split, seed: int) -> Splits:
+    """Stratified. A group stays in one set, and so do copies of one file."""
+    shares = np.array([1 - split.validation - split.test, split.validation, split.test])
+    totals = _class_counts(examples)
+    wanted, held = shares[:, None] * totals, np.zeros((3, 2))
+    units = _units(examples, split.keep_groups)
+    np.random.default_rng(seed).shuffle(units)
+    splits = Splits([], [], [])
+    # Large units go first, while there is still room to even out what they unbalance.
+    for unit in sorted(units, key=lambda unit: len(unit) <= len(examples) / 20):
+        counts = _class_counts(unit)
+        filled = held / np.maximum(wanted, 1e-9) @ counts
+        emptiest = int(np.argmin(np.where(shares > 0, filled, np.inf)))
+        held[emptiest] += counts
+        splits[emptiest].extend(unit)
+    for name, counts in zip(("training", "validation"), held, strict=False):
+        if not counts.all():
+            raise UsageError(f"There are too few images or groups to put both classes in the {name} set.")
+    return splits
+
+
+def oversampled(examples: Sequence[Example], seed: int) -> list[Example]:
+    positions = np.arange(len(examples))[:, None]
+    chosen, _ = RandomOverSampler(random_state=seed).fit_resample(positions, [e.forged for e in examples])
+    return [examples[position] for position in chosen[:, 0]]
+
+
+def _class_counts(examples: Sequence[Example]) -> np.ndarray:
+    return np.bincount([example.forged for example in examples], minlength=2)
+
+
+def _units(examples: Sequence[Example], keep_groups: bool) -> list[list[Example]]:
+    files = DisjointSet(example.sha256 or example.uri for example in examples)
+    first_of_group: dict[str, str] = {}
+    for example in examples:
+        if keep_groups and example.group is not None:
+            file = example.sha256 or example.uri
+            files.merge(first_of_group.setdefault(example.group, file), file)
+    units = defaultdict(list)
+    for example in examples:
+        units[files[example.sha256 or example.uri]].append(example)
+    return list(units.values())

@@ -1,0 +1,85 @@
+"""What each Ray Train worker runs: the plain loop, with a checkpoint after every epoch."""
+
+import os
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+import ray.train
+import ray.train.torch
+import safetensors.torch
+import torch
+
+from forgery_ray import storage
+from forgery_ray.detectors.torch_runtime import build_network
+from forgery_ray.errors import JobFailed
+from forgery_ray.training.loop import Trainer
+from forgery_ray.training.ray_feed import feed_from_ray_data
+from forgery_ray.training.recipe import Recipe
+from forgery_ray.training.splits import Splits
+from forgery_ray.training.state import Identity, weights_of
+
+
+@dataclass(frozen=True)
+class Assignment:
+    recipe: Recipe
+    splits: Splits
+    first_weights: bytes
+    checkpoint: str
+    identity: Identity
+    precision: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    weights: bytes
+    results: dict[str, Any]
+    about: dict[str, Any]
+
+
+def train_on_worker(config: dict[str, Any]) -> Outcome | JobFailed | None:
+    """A failure that a retry would only repeat is returned, so that Ray Train does not retry it."""
+    job: Assignment = ray.get(config["assignment"])
+    context = ray.train.get_context()
+    is_first = context.get_world_rank() == 0
+    node = next(node for node in ray.nodes() if node["NodeID"] == ray.get_runtime_context().get_node_id())
+    cores = min(int(node["Resources"].get("CPU", 1)), os.cpu_count() or 1)
+    torch.set_num_threads(max(1, cores // context.get_local_world_size()))
+
+    network = build_network(job.recipe.architecture, job.recipe.preprocessing)
+    network.load_state_dict(safetensors.torch.load(job.first_weights))
+    device = ray.train.torch.get_device()
+    trainer = Trainer(network, job.recipe, device, job.precision, feed_from_ray_data)
+    state = trainer.state
+    if storage.is_file(job.checkpoint):
+        state.load_checkpoint(storage.read_bytes(job.checkpoint))
+    started = time.monotonic()
+
+    def after_epoch() -> None:
+        record = state.history[-1]
+        if is_first:
+            storage.write_bytes(job.checkpoint, state.to_checkpoint(job.identity))
+            config["lines"].put(_progress(record, job.recipe.epochs, time.monotonic() - started))
+        ray.train.report(record)
+
+    try:
+        results = trainer.fit(job.splits, after_epoch)
+    except JobFailed as failure:
+        return failure
+    about = {
+        "workers": context.get_world_size(),
+        "device": device.type,
+        "precision": str(trainer.dtype).removeprefix("torch."),
+        "kept_epoch": state.kept_epoch,
+        "history": state.history,
+    }
+    return Outcome(safetensors.torch.save(weights_of(network)), results, about) if is_first else None
+
+
+def _progress(record: dict[str, Any], epochs: int, seconds: float) -> str:
+    validation = record["validation"]
+    return (
+        f"Epoch {record['epoch']}/{epochs} at {seconds:.0f} s: loss {record['loss']:.4f}, "
+        f"validation loss {validation['loss']:.4f}, validation AUC {validation['auc']:.3f}"
+    )

@@ -1,0 +1,55 @@
+import os
+import tempfile
+
+import pytest
+from hypothesis import settings
+from making import write_bundle, write_dataset
+from servers import minio_server, ray_head
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """No test sees the developer's cloud account, cluster or cache, or reaches past loopback."""
+    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory(prefix="ray") as ray_folder:
+        for name in [name for name in os.environ if name.startswith(("AWS_", "RAY_"))]:
+            patch.delenv(name)
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("RAY_TMPDIR", ray_folder)
+        yield
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with minio_server(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(minio, monkeypatch):
+    """The address of a new, empty bucket, with this process pointed at its server."""
+    for name, value in minio.variables.items():
+        monkeypatch.setenv(name, value)
+    return minio.new_bucket()
+
+
+@pytest.fixture(scope="session")
+def head(minio):
+    with ray_head(minio.variables) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def dataset(tmp_path_factory):
+    return write_dataset(tmp_path_factory.mktemp("dataset"))
+
+
+@pytest.fixture(scope="session")
+def bundle(tmp_path_factory):
+    return write_bundle(tmp_path_factory.mktemp("bundle"))

@@ -1,0 +1,89 @@
+"""The tests' own images, datasets and bundles."""
+
+import csv
+import io
+
+import numpy as np
+import safetensors.torch
+import torch
+from PIL import Image
+
+from forgery_ray import storage
+from forgery_ray.detectors.bundle import describe_weights, save_model
+from forgery_ray.detectors.card import Card
+from forgery_ray.detectors.torch_runtime import build_network
+from forgery_ray.labels import DETECTORS
+from forgery_ray.training.recipe import Recipe, load_recipe
+from forgery_ray.training.state import weights_of
+
+PER_LABEL = {"authentic": 16, "splice": 8, "copy_move": 8, "ai_generated": 8, "tampered": 4}
+
+
+def photo(seed, size=(320, 240), tint=0):
+    """Noise at several scales, which has detail everywhere as a photograph does."""
+    rng = np.random.default_rng(seed)
+    layers = [Image.fromarray(rng.integers(0, 256, (n, n, 3), np.uint8)) for n in (3, 10, 30, 90)]
+    mixed = np.mean([np.asarray(layer.resize(size, Image.Resampling.BICUBIC)) for layer in layers], 0)
+    return Image.fromarray(
+        ((mixed - 128) * 2 + 128 + np.array([tint, 0, -tint])).clip(0, 255).astype(np.uint8)
+    )
+
+
+def encoded(image, format="PNG", **options):
+    buffer = io.BytesIO()
+    image.save(buffer, format, **options)
+    return buffer.getvalue()
+
+
+def write_dataset(folder):
+    """Class folders, and the manifest beside them. Forged images are redder, so they can be learnt."""
+    rows = []
+    for label, count in PER_LABEL.items():
+        for number in range(count):
+            name = f"images/{label}/{number}.jpg"
+            image = photo(len(rows), tint=-50 if label == "authentic" else 50)
+            storage.write_bytes(str(folder / name), encoded(image, "JPEG"))
+            rows.append([name, label, f"scene{number}", f"{len(rows):03}", "ab"[number % 2]])
+    with (folder / "manifest.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([["uri", "label", "group", "upload_id", "shard"], *rows])
+    return folder / "manifest.csv"
+
+
+def upload(folder, prefix):
+    for path in folder.rglob("*"):
+        if path.is_file():
+            storage.write_bytes(f"{prefix}/{path.relative_to(folder)}", path.read_bytes())
+
+
+def paper_recipe(detector, size=None, **changes):
+    """The paper's recipe without its download."""
+    values = load_recipe("paper", detector).model_dump() | {"pretrained": False} | changes
+    values["preprocessing"]["size"] = size or values["preprocessing"]["size"]
+    return Recipe.model_validate(values)
+
+
+def network_for(recipe):
+    torch.manual_seed(0)
+    return build_network(recipe.architecture, recipe.preprocessing)
+
+
+def write_bundle(folder, detectors=DETECTORS):
+    """Random paper networks, scaled so that their scores spread out and a mix-up shows."""
+    for detector in detectors:
+        recipe = paper_recipe(detector)
+        network, size = network_for(recipe).eval(), recipe.preprocessing.size
+        images = [photo(seed, (size, size), tint=100 * (seed % 2) - 50) for seed in range(12)]
+        squares = torch.tensor(np.stack(images))
+        with torch.no_grad():
+            last, logits = network.head[-1], network(squares)
+            last.weight /= logits.std()
+            last.bias[-1] -= network(squares).median()
+        weights = safetensors.torch.save(weights_of(network))
+        card = Card(
+            detector=detector,
+            architecture=recipe.architecture,
+            preprocessing=recipe.preprocessing,
+            weights=describe_weights(detector, weights),
+        )
+        save_model(str(folder), card, weights)
+    return folder

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from making import encoded, photo
+from PIL import ExifTags, Image, ImageOps
+
+from forgery_ray.errors import ItemError
+from forgery_ray.images.decode import decode
+
+
+def pixels_of(content):
+    return decode(content)[0].pixels
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP"])
+def test_each_format_is_named_from_its_content(format):
+    picture, found = decode(encoded(photo(0), format))
+    assert found == format
+    assert np.abs(picture.pixels - np.asarray(photo(0), int)).mean() < 14
+
+
+@pytest.mark.parametrize("format", ["PNG", "TIFF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_images_are_turned_upright_once(format, orientation):
+    image = photo(1, (60, 40))
+    image.getexif()[ExifTags.Base.Orientation] = orientation
+    content = encoded(image, format, exif=image.getexif())
+    assert np.array_equal(pixels_of(content), ImageOps.exif_transpose(image))
+
+
+def test_damaged_exif_costs_nothing():
+    assert pixels_of(encoded(photo(1), exif=b"Exif\0\0nonsense")).shape == (240, 320, 3)
+
+
+def test_sixteen_bit_grey_is_scaled_not_clipped():
+    image = Image.fromarray(np.array([[0, 128 * 257, 65535]], np.uint16))
+    assert pixels_of(encoded(image))[0, :, 0].tolist() == [0, 128, 255]
+
+
+def test_transparent_pixels_are_white():
+    assert pixels_of(encoded(Image.new("RGBA", (2, 2), (9, 9, 9, 0))))[0, 0].tolist() == [255, 255, 255]
+
+
+def test_cmyk_keeps_its_colour():
+    content = encoded(Image.new("RGB", (16, 16), (200, 30, 30)).convert("CMYK"), "JPEG")
+    assert pixels_of(content)[0, 0] == pytest.approx([200, 30, 30], abs=3)
+
+
+def oversized_bmp():
+    content = bytearray(encoded(photo(0, (4, 4)), "BMP"))
+    content[18:26] = (20_000).to_bytes(4, "little") * 2
+    return bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "code"),
+    [
+        (b"", "not_an_image"),
+        (b"<html>404</html>", "not_an_image"),
+        (encoded(photo(0), "PPM"), "not_an_image"),
+        (encoded(photo(0), "JPEG")[:5000], "corrupt"),
+        (encoded(photo(0))[:5000], "corrupt"),
+        (oversized_bmp(), "too_large"),
+    ],
+    ids=["empty", "html", "other format", "half a JPEG", "half a PNG", "400 megapixels"],
+)
+def test_unreadable_files_have_a_code(content, code):
+    with pytest.raises(ItemError) as raised:
+        decode(content)
+    assert raised.value.code == code

@@ -1,0 +1,82 @@
+"""A command with no cluster starts a silent one, and leaves nothing of it behind."""
+
+import ipaddress
+import json
+import os
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from making import upload
+from servers import command, running, wait_until
+
+
+class Watcher:
+    """Records every process under a command, and every address that they use."""
+
+    def __init__(self, process):
+        self.process, self.seen, self.hosts, self.head_homes = process, set(), set(), set()
+
+    def look(self):
+        with suppress(psutil.Error):
+            root = psutil.Process(self.process.pid)
+            self.seen |= {root, *root.children(recursive=True)}
+        for member in self.seen:
+            with suppress(psutil.Error):
+                for link in member.net_connections("tcp"):
+                    self.hosts |= {end.ip for end in (link.laddr, link.raddr) if end}
+                if any(part.endswith("dashboard.py") for part in member.cmdline()):
+                    variables = member.environ()
+                    has_file = Path(variables["HOME"], "ray_bootstrap_config.yaml").exists()
+                    self.head_homes.add((has_file, variables["RAY_USAGE_STATS_ENABLED"]))
+        return self.process.poll() is not None
+
+    def survivors(self):
+        def alive(member):
+            with suppress(psutil.NoSuchProcess):
+                return member.is_running() and member.status() != psutil.STATUS_ZOMBIE
+
+        return [member for member in self.seen if alive(member)]
+
+    def check_silent_and_gone(self):
+        addresses = {ipaddress.ip_address(host.removeprefix("::ffff:")) for host in self.hosts}
+        assert {address for address in addresses if not address.is_loopback} == set()
+        assert (True, "0") in self.head_homes
+        assert len(self.seen) > 5
+        wait_until(lambda: not self.survivors(), seconds=30)
+
+
+def test_training_with_only_a_profile_file(minio, bucket, dataset, tmp_path, monkeypatch):
+    upload(dataset.parent, bucket)
+    (tmp_path / ".aws").mkdir()
+    keys = [f"{name.lower()} = {os.environ[name]}" for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")]
+    (tmp_path / ".aws/credentials").write_text("\n".join(["[default]", *keys]))
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    options = ["--detector", "copy_move", "--recipe", "paper", "--workers", "2", "--epochs", "1"]
+    with running(
+        command("train", f"{bucket}/manifest.csv", tmp_path / "b", *options), {"HOME": str(tmp_path)}
+    ) as job:
+        watcher = Watcher(job)
+        wait_until(watcher.look, seconds=400)
+        assert job.returncode == 0
+        watcher.check_silent_and_gone()
+    assert {path.name for path in tmp_path.iterdir()} == {".aws", "b"}
+
+
+def test_ctrl_c_stops_a_screening_and_its_cluster(dataset, bundle, tmp_path):
+    (tmp_path / "long.csv").write_text("uri\n" + f"{dataset.parent}/images/splice/0.jpg\n" * 100_000)
+    screen = command("screen", tmp_path / "long.csv", tmp_path / "out", "--models", bundle)
+    with running(screen, {}, stderr=subprocess.PIPE, text=True, start_new_session=True) as job:
+        watcher = Watcher(job)
+        assert any("images done" in line for line in job.stderr)
+        watcher.look()
+        os.killpg(job.pid, signal.SIGINT)
+        wait_until(watcher.look)
+        watcher.check_silent_and_gone()
+        assert (job.returncode, "Traceback" in job.stderr.read()) == (130, False)
+    summary = json.loads((tmp_path / "out/run.json").read_text())
+    assert (summary["complete"], summary["failure"]) == (False, "The job was interrupted.")
+    assert list((tmp_path / "out/verdicts").iterdir())

@@ -1,0 +1,74 @@
+import json
+import shutil
+import subprocess
+
+import pytest
+from making import upload, write_bundle
+from servers import command, kill_tree, run, running, wait_until
+
+from forgery_ray import storage
+from forgery_ray.detectors.bundle import load_model
+from forgery_ray.detectors.torch_runtime import load_network
+
+
+@pytest.fixture
+def small_recipe(tmp_path):
+    (tmp_path / "small.yaml").write_text("pretrained: false\npreprocessing: {size: 64}\nbatch_size: 8\n")
+    return tmp_path / "small.yaml"
+
+
+def test_a_submitted_job_trains_from_s3_into_a_bundle_on_s3(head, bucket, dataset, small_recipe, tmp_path):
+    upload(dataset.parent / "images", f"{bucket}/data")
+    storage.write_bytes(f"{bucket}/data/splice/broken.jpg", b"<html>")
+    upload(write_bundle(tmp_path / "bundle", ["splice", "copy_move"]), f"{bucket}/bundle")
+    neighbour = load_model(f"{bucket}/bundle", "copy_move")
+    options = [
+        "--detector",
+        "splice",
+        "--recipe",
+        small_recipe,
+        "--workers",
+        "2",
+        "--epochs",
+        "1",
+        "--overwrite",
+    ]
+    job = head.submit("jobs/train.py", f"{bucket}/data", f"{bucket}/bundle", *options)
+    assert job.returncode == 0, job.stdout + job.stderr
+
+    model = load_model(f"{bucket}/bundle", "splice")
+    data = model.card.training["data"]
+    assert (data["left_out"], data["unreadable"]) == (
+        {"copy_move": 8, "ai_generated": 8},
+        {"not_an_image": 1},
+    )
+    assert model.card.results["validation"]["samples"] == sum(data["splits"]["validation"].values())
+    assert (model.card.training["workers"], model.card.thresholds.flag) == (2, None)
+    assert load_network(model).head[0].in_features == 1280
+    assert load_model(f"{bucket}/bundle", "copy_move") == neighbour
+    assert len(list(storage.walk(f"{bucket}/bundle"))) == 4
+
+
+def test_a_killed_run_resumes_only_with_its_own_recipe_and_data(head, dataset, small_recipe, tmp_path):
+    data, bundle = shutil.copytree(dataset.parent, tmp_path / "data"), tmp_path / "bundle"
+    train = command("train", data / "manifest.csv", bundle, "--detector", "ai_generated", "--workers", "2")
+    own = [*train, "--recipe", str(small_recipe), "--epochs", "8"]
+    with running(own, head.variables, stderr=subprocess.DEVNULL) as process:
+        wait_until((bundle / "ai_generated.checkpoint").exists, process)
+        kill_tree(process)
+
+    other_recipe = run(train, head.variables)
+    assert (other_recipe.returncode, "from another recipe" in other_recipe.stderr) == (2, True)
+    image = data / "images/authentic/0.jpg"
+    image.write_bytes(image.read_bytes() + b"\0")
+    other_data = run(own, head.variables)
+    assert (other_data.returncode, "from another dataset" in other_data.stderr) == (2, True)
+    image.write_bytes(image.read_bytes()[:-1])
+
+    resumed = run(own, head.variables)
+    assert resumed.returncode == 0, resumed.stderr
+    assert "Resuming after epoch" in resumed.stderr
+    assert "Epoch 1/8" not in resumed.stderr
+    card = json.loads((bundle / "ai_generated.json").read_text())
+    assert [record["epoch"] for record in card["training"]["history"]] == list(range(1, 9))
+    assert set(card["results"]) == {"validation", "test"}
