@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -53,7 +53,7 @@ def screen(
     config: Config = None,
 ) -> None:
     """Score every image of INPUT, and write Parquet verdicts under OUTPUT."""
-    options = locals() | {"detectors": ",".join(detectors) if detectors else None}
+    options: dict[str, Any] = locals() | {"detectors": ",".join(detectors) if detectors else None}
     with _reporting():
         _print_run(forgery_ray.screen(**options))
 

@@ -12,7 +12,7 @@ from unittest import mock
 
 import ray
 from ray._private import ray_constants, services
-from ray._raylet import AuthenticationTokenLoader
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.util.queue import Queue
 
 from forgery_ray.errors import UsageError

@@ -67,17 +67,22 @@ def network_for(recipe):
     return build_network(recipe.architecture, recipe.preprocessing)
 
 
+def fit_last_layer(network, size):
+    """Makes a random network tell red from blue, so that its scores spread out and a mix-up shows."""
+    squares = torch.tensor(np.stack([photo(seed, (size, size), 100 * (seed % 2) - 50) for seed in range(12)]))
+    last, features = network.head[-1], []
+    with torch.no_grad(), last.register_forward_pre_hook(lambda _, inputs: features.append(inputs[0])):
+        network.eval()(squares)
+        blue, red = features[0][::2].mean(0), features[0][1::2].mean(0)
+        last.weight.zero_()[-1] = 3 * (red - blue) / (red - blue).square().sum()
+        last.bias.zero_()[-1] = -last.weight[-1] @ (red + blue) / 2
+
+
 def write_bundle(folder, detectors=DETECTORS):
-    """Random paper networks, scaled so that their scores spread out and a mix-up shows."""
     for detector in detectors:
         recipe = paper_recipe(detector)
-        network, size = network_for(recipe).eval(), recipe.preprocessing.size
-        images = [photo(seed, (size, size), tint=100 * (seed % 2) - 50) for seed in range(12)]
-        squares = torch.tensor(np.stack(images))
-        with torch.no_grad():
-            last, logits = network.head[-1], network(squares)
-            last.weight /= logits.std()
-            last.bias[-1] -= network(squares).median()
+        network = network_for(recipe)
+        fit_last_layer(network, recipe.preprocessing.size)
         weights = safetensors.torch.save(weights_of(network))
         card = Card(
             detector=detector,

@@ -22,7 +22,7 @@ from forgery_ray.images.picture import Pixels
 
 # Importing OpenVINO reports to Intel, unless its telemetry package cannot be imported.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-import openvino
+import openvino  # noqa: E402
 
 Graph = dict[str, NDArray[np.uint8]]  # OpenVINO's `xml` and `bin`, as arrays that Ray shares without a copy.
 

@@ -20,7 +20,7 @@ GPU_BATCH = 256
 
 def build_network(architecture: Architecture, preprocessing: Preprocessing, **overrides: Any) -> Network:
     network: Network = network_class(architecture.name)(preprocessing, **architecture.options | overrides)
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)
 
 
 def load_network(model: Model) -> Network:

@@ -46,7 +46,7 @@ class Counts(BaseModel):
         if not self.status["ok"]:
             return f"No image could be scored ({causes})."
         if unfetched >= MIN_FETCH_ERRORS and unfetched > max_error_rate * self.rows:
-            return f"{unfetched:,} of {self.rows:,} inputs could not be fetched, over --max-error-rate ({causes})."
+            return f"{unfetched:,} of {self.rows:,} inputs could not be fetched ({causes})."
         return None
 
 

@@ -19,7 +19,7 @@ def augment(square: Pixels, limits: Augmentation, rng: np.random.Generator) -> P
     if limits.rotation or limits.zoom or limits.translation:
         side = len(result)
         centre = (side - 1) / 2
-        warp = cv2.getRotationMatrix2D(
+        warp: np.ndarray = cv2.getRotationMatrix2D(
             (centre, centre), either_way(limits.rotation), 1 + either_way(limits.zoom)
         )
         warp[:, 2] += side * rng.uniform(-limits.translation, limits.translation, 2)

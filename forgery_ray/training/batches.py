@@ -28,7 +28,7 @@ Feed = Callable[[Recipe, Sequence[Step]], Iterable[Batch]]
 def training_steps(
     examples: Sequence[Example], recipe: Recipe, epoch: int, rank: int, workers: int
 ) -> list[Step]:
-    """Every worker gets as many steps, or the others would wait for ever. A few examples repeat to fill up."""
+    """Every worker gets as many steps, or the others would wait for ever. A few examples may repeat."""
     steps = math.ceil(len(examples) / max(recipe.batch_size, 2 * workers))
     each = max(math.ceil(len(examples) / workers), 2 * steps)  # Batch norm needs two samples.
     order = np.random.default_rng([recipe.seed, epoch]).permutation(len(examples))
@@ -54,7 +54,7 @@ def make_batch(recipe: Recipe, step: Step) -> Batch:
         squares = [augment(square, recipe.augmentation, rng) for square in squares]
     return {
         "squares": np.stack(squares),
-        "targets": np.float32([example.forged for example in step.examples]),
+        "targets": np.array([example.forged for example in step.examples], np.float32),
     }
 
 
