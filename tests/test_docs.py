@@ -1,0 +1,31 @@
+import re
+from pathlib import Path
+
+from forgery_ray.screening.rows import SCHEMA
+from forgery_ray.settings import ScreenSettings, TrainSettings
+from forgery_ray.training.recipe import load_recipe
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def table(heading):
+    section = (DOCS / "reference.md").read_text().split(f"## {heading}\n")[1].split("\n## ")[0]
+    return re.findall(r"^\| `(\w+)` \| (.*?) \|", section, re.MULTILINE)
+
+
+def test_the_column_table_is_the_schema():
+    assert table("Columns") == [(field.name, str(field.type)) for field in SCHEMA]
+
+
+def test_the_settings_table_is_complete():
+    for command, settings in (("screen", ScreenSettings), ("train", TrainSettings)):
+        assert {name for name, users in table("Settings") if users in (command, "both")} == set(
+            settings.model_fields
+        )
+
+
+def test_the_example_recipe_loads(tmp_path):
+    (tmp_path / "r.yaml").write_text(
+        re.search(r"```yaml\n(.*?)```", (DOCS / "training.md").read_text(), re.DOTALL)[1]
+    )
+    assert load_recipe(str(tmp_path / "r.yaml"), "copy_move").augmentation.blur == 3
