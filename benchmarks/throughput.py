@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 
 from forgery_ray.labels import DETECTORS
 
-OURS, PEERS = "forgery-ray", ("ray-data", "daft")
-TARGET = 4
+OURS, PACKAGED, PEERS = "forgery-ray", "forgery-ray, packaged detectors", ("ray-data", "daft")
+TARGET, PACKAGED_TARGET = 4, 3
 WARM_UP = 0.2
 
 
@@ -29,7 +29,8 @@ def run(system: str, photos: Path, bundle: Path) -> tuple[pa.Table, float]:
             )
         else:
             job = Path(__file__).parents[1] / "jobs" / "screen.py"
-            command, rows = [job, photos, output, "--models", bundle], Path(output, "verdicts")
+            command, rows = [job, photos, output], Path(output, "verdicts")
+            command += ["--models", bundle] if system == OURS else []
         started = time.monotonic()
         finished = subprocess.run([sys.executable, *map(str, command)], capture_output=True, text=True)
         if finished.returncode:
@@ -56,7 +57,7 @@ def main() -> int:
     parser.add_argument("--repeats", type=int, default=1)
     arguments = parser.parse_args()
 
-    runs: dict[str, list[tuple[pa.Table, float]]] = {system: [] for system in (OURS, *PEERS)}
+    runs: dict[str, list[tuple[pa.Table, float]]] = {system: [] for system in (OURS, *PEERS, PACKAGED)}
     for _ in range(arguments.repeats):
         for system, results in runs.items():
             results.append(run(system, arguments.photos.resolve(), arguments.bundle.resolve()))
@@ -73,10 +74,12 @@ def main() -> int:
         seconds = statistics.median(seconds for _, seconds in results)
         same = np.mean((scores(rows).max(1) >= 0.5) == (ours["verdict"].to_numpy() != "pass"))
         gap = np.abs(scores(rows) - scores(ours)).max()
-        print(f"| {system} | {rates[system]:.1f} | {seconds:.0f} s | {same:.2%} | {gap:.4f} |")
-    ratio = rates[OURS] / max(rates[peer] for peer in PEERS)
-    print(f"\n{ratio:.2f}x the faster peer; the target is {TARGET}x.")
-    return int(ratio < TARGET)
+        agreement = " | " if system == PACKAGED else f"{same:.2%} | {gap:.4f}"
+        print(f"| {system} | {rates[system]:.1f} | {seconds:.0f} s | {agreement} |")
+    ratio, packaged = rates[OURS] / max(rates[peer] for peer in PEERS), rates[PACKAGED] / rates["ray-data"]
+    print(f"\nThe same networks: {ratio:.2f}x the faster peer; the target is {TARGET}x.")
+    print(f"The packaged detectors: {packaged:.2f}x Ray Data; the target is {PACKAGED_TARGET}x.")
+    return int(ratio < TARGET or packaged < PACKAGED_TARGET)
 
 
 if __name__ == "__main__":

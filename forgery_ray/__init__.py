@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from forgery_ray.detectors.card import Card
     from forgery_ray.screening.summary import RunSummary
 
-__all__ = ["ForgeryRayError", "JobFailed", "UsageError", "screen", "train"]
+__all__ = ["ForgeryRayError", "JobFailed", "UsageError", "calibrate", "screen", "train"]
 
 Location = str | PathLike[str]
 
@@ -22,7 +22,7 @@ def screen(
 ) -> RunSummary:
     """Write one verdict row for each image of `input` under `output`, and return the run's summary.
 
-    `options` are the fields of `forgery_ray.settings.ScreenSettings`. They override the YAML file `config`.
+    `options` are the fields of `forgery_ray.settings.ScreenSettings`. They override the file `config`.
     """
     from forgery_ray.screening.job import run_screening
     from forgery_ray.settings import ScreenSettings
@@ -33,9 +33,22 @@ def screen(
 def train(data: Location, output: Location, *, config: Location | None = None, **options: Any) -> Card:
     """Train one detector on `data`, add it to the bundle at `output`, and return its card.
 
-    `options` are the fields of `forgery_ray.settings.TrainSettings`. They override the YAML file `config`.
+    `options` are the fields of `forgery_ray.settings.TrainSettings`. They override the file `config`.
     """
     from forgery_ray.settings import TrainSettings
     from forgery_ray.training.job import run_training
 
     return run_training(TrainSettings.load(config, data=data, output=output, **options))
+
+
+def calibrate(
+    run: Location, bundle: Location, *, config: Location | None = None, **options: Any
+) -> list[Card]:
+    """Set the thresholds of `bundle` from the labelled `run`, and return its cards.
+
+    `options` are the fields of `forgery_ray.settings.CalibrateSettings`. They override the file `config`.
+    """
+    from forgery_ray.calibration.job import run_calibration
+    from forgery_ray.settings import CalibrateSettings
+
+    return run_calibration(CalibrateSettings.load(config, run=run, bundle=bundle, **options))

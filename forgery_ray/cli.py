@@ -63,7 +63,9 @@ def train(
     data: Annotated[str | None, typer.Argument(metavar="DATA", help="A manifest, or class folders.")] = None,
     output: Annotated[str | None, typer.Argument(metavar="OUTPUT", help="The bundle to add to.")] = None,
     detector: Annotated[str | None, typer.Option(metavar="splice|copy_move|ai_generated")] = None,
-    recipe: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="Default: paper.")] = None,
+    recipe: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="default (the default), paper, or a YAML file.")
+    ] = None,
     workers: Annotated[int | None, typer.Option(help="Default: one for each GPU, or else each node.")] = None,
     epochs: Annotated[int | None, typer.Option(help="Default: the recipe's.")] = None,
     device: Device = None,
@@ -80,8 +82,34 @@ def train(
     options = dict(locals())
     with _reporting():
         card = forgery_ray.train(**options)
-    auc = card.results["validation"]["auc"]
-    typer.echo(f"Trained the {card.detector} detector: validation AUC {auc:.3f}. It is not calibrated yet.")
+    typer.echo(f"Trained the {card.detector} detector. It can raise flag once `calibrate` has run.")
+
+
+@app.command()
+def calibrate(
+    run: Annotated[
+        str | None, typer.Argument(metavar="RUN", help="A run with images labelled authentic.")
+    ] = None,
+    bundle: Annotated[str | None, typer.Argument(metavar="BUNDLE", help="Created if it is absent.")] = None,
+    false_alarm_rate: Annotated[
+        float | None, typer.Option(help="The most authentic images to flag, as a fraction. Default: 0.01.")
+    ] = None,
+    review_rate: Annotated[
+        float | None, typer.Option(help="The most to flag or review. Default: 0.05.")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Set BUNDLE's thresholds for a chosen false-alarm rate, from RUN."""
+    options = dict(locals())
+    with _reporting():
+        calibration = forgery_ray.calibrate(**options)[0].calibration
+    basis = calibration.basis if calibration else {}
+    typer.echo(
+        f"Calibrated {', '.join(basis['detectors'])} on {basis['authentic_images']:,} authentic images."
+    )
+    for level, verdicts in (("flag", "flag"), ("review", "flag or review")):
+        rate = "{expected:.2%} (90% confidence interval {low:.2%} to {high:.2%})".format(**basis[level])
+        typer.echo(f"False alarms at {verdicts}: {rate}")
 
 
 @app.command()

@@ -97,8 +97,8 @@ def _running_cluster() -> str | None:
 def _remote_cluster(address: str) -> Iterator[None]:
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except ConnectionError as error:
-        raise UsageError(f"No Ray cluster answers at {address}.") from error
+    except (ConnectionError, ValueError) as error:
+        raise UsageError(f"No Ray cluster answers at {address}; RAY_ADDRESS takes its HOST:PORT.") from error
     try:
         yield
     finally:

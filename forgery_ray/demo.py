@@ -25,10 +25,7 @@ def run_demo(folder: str) -> RunSummary:
         if not storage.is_file(storage.join(folder, MARKER)) and next(storage.walk(folder), None):
             raise UsageError(f"{folder} holds other files; name an empty folder for the demo.")
         storage.write_bytes(storage.join(folder, MARKER), b"")
-    manifest = write_labelled_set(folder)
-    bundle = storage.join(folder, "bundle")
-    forgery_ray.train(manifest, bundle, detector="copy_move", epochs=2, overwrite=True, restart=True)
-    return forgery_ray.screen(manifest, storage.join(folder, "run"), models=bundle, overwrite=True)
+    return forgery_ray.screen(write_labelled_set(folder), storage.join(folder, "run"), overwrite=True)
 
 
 def write_labelled_set(folder: str) -> str:

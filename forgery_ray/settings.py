@@ -5,7 +5,15 @@ import os
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from forgery_ray import storage
 from forgery_ray.errors import UsageError
@@ -44,19 +52,21 @@ Location = Annotated[str, BeforeValidator(_location)]
 Detector = Annotated[DetectorName, BeforeValidator(_name)]
 
 
-class JobSettings(Strict):
-    output: Location
-    workers: PositiveInt | None = None
-    device: Annotated[Literal["auto", "cpu", "gpu"], BeforeValidator(_name)] = "auto"
-    precision: Annotated[Literal["auto", "fp32"], BeforeValidator(_name)] = "auto"
-    overwrite: bool = False
-
+class Settings(Strict):
     @classmethod
     def load(cls, config: str | os.PathLike[str] | None, **options: Any) -> Self:
         """Options that are given override those of the YAML file."""
         values = read_yaml(storage.absolute(config)) if config else {}
         values |= {name: value for name, value in options.items() if value is not None}
         return validated(cls, values, "Wrong setting")
+
+
+class JobSettings(Settings):
+    output: Location
+    workers: PositiveInt | None = None
+    device: Annotated[Literal["auto", "cpu", "gpu"], BeforeValidator(_name)] = "auto"
+    precision: Annotated[Literal["auto", "fp32"], BeforeValidator(_name)] = "auto"
+    overwrite: bool = False
 
 
 class ScreenSettings(JobSettings):
@@ -69,16 +79,34 @@ class ScreenSettings(JobSettings):
 class TrainSettings(JobSettings):
     data: Location
     detector: Detector
-    recipe: Annotated[str, BeforeValidator(_text)] = "paper"
+    recipe: Annotated[str, BeforeValidator(_text)] = "default"
     epochs: PositiveInt | None = None
     restart: bool = False
+
+
+class CalibrateSettings(Settings):
+    run: Location
+    bundle: Location
+    false_alarm_rate: float = Field(0.01, ge=1e-7, le=0.5)
+    review_rate: float | None = Field(None, gt=0, le=0.5)
+
+    @model_validator(mode="after")
+    def _review_includes_flag(self) -> Self:
+        if self.rates()["review"] < self.false_alarm_rate:
+            raise ValueError(
+                "`review_rate` counts flagged images too, so it cannot be below `false_alarm_rate`"
+            )
+        return self
+
+    def rates(self) -> dict[str, float]:
+        return {"flag": self.false_alarm_rate, "review": self.review_rate or max(0.05, self.false_alarm_rate)}
 
 
 def read_yaml(uri: str) -> dict[str, Any]:
     try:
         with storage.as_usage_error():
             values = yaml.safe_load(storage.read_bytes(uri))
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise UsageError(f"{uri} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(values, dict | None):
         raise UsageError(f"{uri} must hold `name: value` lines.")

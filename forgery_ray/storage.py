@@ -34,7 +34,7 @@ def is_s3(uri: str) -> bool:
 
 def absolute(location: str | os.PathLike[str]) -> str:
     location = os.fspath(location)
-    return location if is_s3(location) else os.path.abspath(Path(location).expanduser())  # noqa: PTH100
+    return location if is_s3(location) else os.path.abspath(os.path.expanduser(location))  # noqa: PTH100, PTH111
 
 
 def join(folder: str, *names: str) -> str:
@@ -125,7 +125,8 @@ def check_can_be_folder(uri: str) -> None:
     if is_s3(uri):
         next(walk(uri), None)  # Fails when the bucket is missing.
         return
-    nearest = next(path for path in (Path(uri), *Path(uri).parents) if path.exists())
+    with _translated(uri):
+        nearest = next(path for path in (Path(uri), *Path(uri).parents) if path.exists())
     if not nearest.is_dir():
         raise UsageError(f"{nearest} is a file, so {uri} cannot be used as a folder.")
     if not os.access(nearest, os.W_OK):
@@ -149,6 +150,8 @@ def _open(uri: str) -> tuple[IO[bytes], int]:
     if not uri.startswith("/") or "\0" in uri:
         raise StorageError("not_found", f"{uri!r} is neither a local path nor an s3:// address.")
     status = Path(uri).stat()
+    if stat.S_ISDIR(status.st_mode):
+        os.scandir(uri).close()  # Raises the cause, for a folder that could not be listed.
     if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait for ever.
         raise StorageError("not_found", f"{uri} is not a file.")
     return Path(uri).open("rb"), status.st_size
@@ -158,7 +161,14 @@ def _walk_local(folder: str, ancestors: frozenset[Path]) -> Iterator[str]:
     real = Path(folder).resolve()
     if real in ancestors:  # A link back up the tree.
         return
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError:
+        if not ancestors:
+            raise
+        yield folder  # Reading it fails too, which gives it an error row.
+        return
+    for entry in entries:
         if os.path.isdir(entry.path):  # noqa: PTH112
             yield from _walk_local(entry.path, ancestors | {real})
         else:
@@ -185,7 +195,10 @@ def _s3_client(aws_variables: frozenset[tuple[str, str]]) -> Any:
     config = Config(
         max_pool_connections=MAX_CONNECTIONS, retries=retries, connect_timeout=10, read_timeout=30
     )
-    return boto3.Session().client("s3", config=config)
+    try:
+        return boto3.Session().client("s3", config=config)
+    except ValueError as error:
+        raise StorageError("storage_error", f"The AWS settings are wrong: {error}.") from None
 
 
 @contextmanager

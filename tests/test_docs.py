@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 from forgery_ray.screening.rows import SCHEMA
-from forgery_ray.settings import ScreenSettings, TrainSettings
+from forgery_ray.settings import CalibrateSettings, ScreenSettings, TrainSettings
 from forgery_ray.training.recipe import load_recipe
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -18,10 +18,9 @@ def test_the_column_table_is_the_schema():
 
 
 def test_the_settings_table_is_complete():
-    for command, settings in (("screen", ScreenSettings), ("train", TrainSettings)):
-        assert {name for name, users in table("Settings") if users in (command, "both")} == set(
-            settings.model_fields
-        )
+    commands = {"screen": ScreenSettings, "train": TrainSettings, "calibrate": CalibrateSettings}
+    for command, settings in commands.items():
+        assert {name for name, users in table("Settings") if command in users} == set(settings.model_fields)
 
 
 def test_the_example_recipe_loads(tmp_path):

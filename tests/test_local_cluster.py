@@ -66,17 +66,25 @@ def test_training_with_only_a_profile_file(minio, bucket, dataset, tmp_path, mon
     assert {path.name for path in tmp_path.iterdir()} == {".aws", "b"}
 
 
-def test_ctrl_c_stops_a_screening_and_its_cluster(dataset, bundle, tmp_path):
-    (tmp_path / "long.csv").write_text("uri\n" + f"{dataset.parent}/images/splice/0.jpg\n" * 100_000)
-    screen = command("screen", tmp_path / "long.csv", tmp_path / "out", "--models", bundle)
-    with running(screen, {}, stderr=subprocess.PIPE, text=True, start_new_session=True) as job:
+def interrupt(arguments, once_it_prints):
+    with running(arguments, {}, stderr=subprocess.PIPE, text=True, start_new_session=True) as job:
         watcher = Watcher(job)
-        assert any("images done" in line for line in job.stderr)
+        assert any(once_it_prints in line for line in job.stderr)
         watcher.look()
         os.killpg(job.pid, signal.SIGINT)
         wait_until(watcher.look)
         watcher.check_silent_and_gone()
         assert (job.returncode, "Traceback" in job.stderr.read()) == (130, False)
+
+
+def test_ctrl_c_stops_a_training_and_keeps_its_checkpoint(dataset, tmp_path):
+    interrupt(command("train", dataset, tmp_path, "--detector", "copy_move", "--recipe", "paper"), "Epoch 1/")
+    assert [path.name for path in tmp_path.glob("copy_move*")] == ["copy_move.checkpoint"]
+
+
+def test_ctrl_c_stops_a_screening_and_keeps_its_rows(dataset, bundle, tmp_path):
+    (tmp_path / "long.csv").write_text("uri\n" + f"{dataset.parent}/images/splice/0.jpg\n" * 100_000)
+    interrupt(command("screen", tmp_path / "long.csv", tmp_path / "out", "--models", bundle), "images done")
     summary = json.loads((tmp_path / "out/run.json").read_text())
     assert (summary["complete"], summary["failure"]) == (False, "The job was interrupted.")
     assert list((tmp_path / "out/verdicts").iterdir())

@@ -57,6 +57,8 @@ def test_a_manifest_as_people_save_it(tmp_path, text):
         ("m.csv", 'uri\n"a.jpg\nb.jpg\n', "unexpected end of data"),
         ("m.csv", CLEAN.encode("utf-16"), "not UTF-8"),
         ("m.jsonl", '{"uri": "a"}\n[1]\n', "row 2: each line"),
+        ("m.jsonl", '{"uri": "a", "caption": "cut \\ud83d"}', "cannot be carried"),
+        ("m.xlsx", "text", "must end in"),
         ("m.parquet", "text", "not a readable Parquet"),
     ],
 )
@@ -137,3 +139,19 @@ def test_store_faults_have_codes_and_hide_credentials(bucket, monkeypatch):
     assert fault("http://127.0.0.1:9/a.jpg") == "not_found"
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "a-wrong-secret")
     assert fault(f"{bucket}/a") == "access_denied"
+
+
+def test_a_subfolder_that_cannot_be_listed_becomes_an_item_with_its_cause(tmp_path, monkeypatch):
+    for name in ("a/1", "b/2", "c/3"):
+        storage.write_bytes(f"{tmp_path}/{name}", b"x")
+    scandir = os.scandir
+
+    def refusing(path):  # File modes do not stop root.
+        if path == f"{tmp_path}/b":
+            raise PermissionError
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    assert [row["uri"] for row in items(tmp_path)] == [f"{tmp_path}/{name}" for name in ("a/1", "b", "c/3")]
+    with pytest.raises(storage.StorageError, match="denied"):
+        storage.read_bytes(f"{tmp_path}/b")

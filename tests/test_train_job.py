@@ -57,7 +57,7 @@ def test_a_killed_run_resumes_only_with_its_own_recipe_and_data(head, dataset, s
         wait_until((bundle / "ai_generated.checkpoint").exists, process)
         kill_tree(process)
 
-    other_recipe = run(train, head.variables)
+    other_recipe = run([*train, "--recipe", "paper"], head.variables)
     assert (other_recipe.returncode, "from another recipe" in other_recipe.stderr) == (2, True)
     image = data / "images/authentic/0.jpg"
     image.write_bytes(image.read_bytes() + b"\0")

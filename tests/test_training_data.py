@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from making import paper_recipe
 
-from forgery_ray import UsageError
+from forgery_ray import JobFailed, UsageError
 from forgery_ray.labels import LABELS
 from forgery_ray.training.batches import Step, make_batch, measuring_steps, training_steps
-from forgery_ray.training.examples import Example, select_examples
-from forgery_ray.training.recipe import Split, load_recipe
+from forgery_ray.training.examples import Example, Inspection, Labels, readable_examples, select_examples
+from forgery_ray.training.recipe import Samples, Split, load_recipe
 from forgery_ray.training.splits import oversampled, split_examples
 
 
@@ -28,7 +28,7 @@ def examples(count, forged_every=2):
 )
 def test_other_forgeries_are_left_out_not_called_authentic(detector, positives):
     chosen, left_out = select_examples(
-        [{"uri": label, "label": label} for label in (*LABELS, None)], detector
+        [{"uri": label, "label": label} for label in (*LABELS, None)], Labels.of(detector, Samples())
     )
     assert {e.uri for e in chosen if e.forged} == positives
     assert {e.uri for e in chosen if not e.forged} == {"authentic"}
@@ -81,7 +81,7 @@ def test_workers_take_equal_steps_and_measure_each_example_once(count, workers):
 def test_only_training_batches_are_augmented(dataset, detector):
     def squares(seed, is_training):
         step = Step([Example(str(dataset.parent / "images/splice/0.jpg"), True)], (seed,), is_training)
-        return make_batch(paper_recipe(detector), step)["squares"]
+        return make_batch(paper_recipe(detector), step)["inputs"]
 
     assert np.array_equal(squares(1, False), squares(2, False))
     assert np.array_equal(squares(1, True), squares(1, True))
@@ -93,3 +93,22 @@ def test_a_recipe_file_changes_only_what_it_names(tmp_path):
     recipe = load_recipe(str(tmp_path / "r.yaml"), "copy_move", epochs=3)
     assert (recipe.learning_rate, recipe.epochs, recipe.split.validation) == (0.0005, 3, 0.3)
     assert recipe.architecture.options == {"pooling": "max", "dropout": 0}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_dominant_group_goes_to_training(seed):
+    given = [e._replace(group=str(min(n // 10, 3))) for n, e in enumerate(examples(100))]
+    assert len(split_examples(given, Split(validation=0.15, test=0.15), seed).train) == 70
+
+
+def test_group_names_are_trimmed_and_may_be_missing():
+    items = [
+        {"uri": "a", "label": "authentic", "group": group} for group in ("x ", " x", " ", float("nan"), 7)
+    ]
+    chosen, _ = select_examples(items, Labels.of("splice", Samples()))
+    assert [e.group for e in chosen] == ["x", "x", None, None, "7"]
+
+
+def test_a_failing_store_stops_training_and_does_not_shrink_the_data():
+    with pytest.raises(JobFailed, match="store failed"):
+        readable_examples(examples(2), [Inspection("a", ""), Inspection("", "storage_error")])

@@ -6,7 +6,7 @@ from making import network_for, paper_recipe
 
 from forgery_ray import JobFailed
 from forgery_ray.sources.inputs import open_source
-from forgery_ray.training.examples import select_examples
+from forgery_ray.training.examples import Labels, select_examples
 from forgery_ray.training.loop import Trainer
 from forgery_ray.training.objective import sample_losses
 from forgery_ray.training.splits import split_examples
@@ -18,7 +18,9 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 def prepared(dataset, detector, device=CPU, **changes):
     recipe = paper_recipe(detector, size=64, batch_size=8, **changes)
-    chosen, _ = select_examples(open_source(str(dataset), "/nowhere").items(), detector)
+    chosen, _ = select_examples(
+        open_source(str(dataset), "/nowhere").items(), Labels.of(detector, recipe.samples)
+    )
     return Trainer(network_for(recipe), recipe, device), split_examples(chosen, recipe.split, 0), recipe
 
 

@@ -70,7 +70,16 @@ def test_wrong_recipes(refused, tmp_path, dataset, text, cause):
 
 def test_a_missing_class(refused, tmp_path):
     (tmp_path / "m.csv").write_text("uri,label\na.jpg,authentic\nb.jpg,splice\n")
-    refused("no image labelled ai_generated", "train", "m.csv", "out", "--detector", "ai_generated")
+    refused(
+        "no image labelled ai_generated",
+        "train",
+        "m.csv",
+        "out",
+        "--detector",
+        "ai_generated",
+        "--recipe",
+        "paper",
+    )
 
 
 @pytest.mark.parametrize(
@@ -113,3 +122,20 @@ def test_a_users_files_are_never_replaced(refused, tmp_path, dataset, bundle, na
 def test_replacing_a_detector_needs_overwrite(refused, tmp_path, dataset):
     (tmp_path / "splice.json").write_text("{}")
     refused("--overwrite", "train", dataset, ".", "--detector", "splice")
+
+
+def test_a_run_never_replaces_its_own_input(refused, tmp_path):
+    (tmp_path / "out/verdicts").mkdir(parents=True)
+    (tmp_path / "out/verdicts/part.parquet").touch()
+    refused("part of the output", "screen", "out/verdicts/part.parquet", "out", "--overwrite")
+
+
+def test_a_wrong_environment_or_path(refused, tmp_path, dataset, monkeypatch):
+    (tmp_path / "c.yaml").write_text("output: 2027-02-30\n")
+    refused("not valid YAML", "screen", dataset, "--config", "c.yaml")
+    refused("does not exist", "screen", "~nobody-here", "out")
+    refused("too long", "screen", dataset, "x" * 300)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "localhost:9")
+    refused("AWS settings", "screen", "s3://bucket/photos", "out")
+    monkeypatch.setenv("RAY_ADDRESS", "http://127.0.0.1:9")
+    refused("HOST:PORT", "train", dataset, "out", "--detector", "copy_move", "--recipe", "paper")

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from forgery_ray.detectors.card import Preprocessing
-from forgery_ray.images.picture import Picture, Pixels
+from forgery_ray.images.picture import Picture
 
 Logits = NDArray[np.float32]
 Box = tuple[int, int, int, int]  # Left, top, right and bottom, in upright pixels.
@@ -15,9 +16,10 @@ Box = tuple[int, int, int, int]  # Left, top, right and bottom, in upright pixel
 
 @dataclass(frozen=True)
 class Views:
-    """The squares that a detector wants its network to see of one picture."""
+    """What a detector wants its network to see of one picture, and where in the picture each input is."""
 
-    squares: Pixels
+    inputs: np.ndarray
+    boxes: tuple[Box, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,10 @@ class Finding:
     regions: tuple[Box, ...] = ()
 
 
-class Detector(ABC):
+OwnViews = TypeVar("OwnViews", bound=Views)
+
+
+class Detector(ABC, Generic[OwnViews]):
     """The work around a network. The runtime calls the network in between, on many pictures at once."""
 
     cpu_batch = 1
@@ -36,9 +41,9 @@ class Detector(ABC):
         self.size = preprocessing.size
 
     @abstractmethod
-    def look(self, picture: Picture) -> Views | None:
+    def look(self, picture: Picture) -> OwnViews | None:
         """Choose the network's input, or abstain with None. Runs on many threads."""
 
     @abstractmethod
-    def conclude(self, views: Views, logits: Logits) -> Finding:
-        """Turn the network's output for each square into one finding."""
+    def conclude(self, views: OwnViews, logits: Logits) -> Finding:
+        """Turn the network's output for each input into one finding."""

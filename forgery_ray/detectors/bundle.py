@@ -24,6 +24,10 @@ class Model:
     bundle: str
 
 
+def locate(bundle: str) -> str:
+    return PACKAGED if bundle == "packaged" else storage.absolute(bundle)
+
+
 def card_uri(bundle: str, detector: DetectorName) -> str:
     return storage.join(bundle, f"{detector}.json")
 

@@ -1,5 +1,6 @@
 """The JSON card that travels with a detector's weights."""
 
+import math
 from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, field_validator, model_validator
@@ -9,6 +10,7 @@ from forgery_ray.labels import DetectorName
 from forgery_ray.settings import Strict
 
 FORMAT_VERSION = 1
+LOGIT_LIMIT = 30  # Keeps a score short of 0 and 1, so that its logit can be recovered.
 
 
 class Architecture(Strict):
@@ -37,6 +39,14 @@ class Calibration(Strict):
     slope: PositiveFloat = 1
     intercept: float = 0
     basis: dict[str, Any] = Field(default_factory=dict)
+
+    def score(self, logit: float) -> float:
+        scaled = self.slope * min(max(logit, -LOGIT_LIMIT), LOGIT_LIMIT) + self.intercept
+        return 1 / (1 + math.exp(-min(max(scaled, -LOGIT_LIMIT), LOGIT_LIMIT)))
+
+    def threshold(self, logit: float) -> float:
+        """Above the score of `logit`, even where scores have reached their limit."""
+        return math.nextafter(self.score(logit), 1)
 
 
 class Thresholds(Strict):

@@ -18,7 +18,6 @@ from forgery_ray import storage
 from forgery_ray.detectors.architectures import detector_class
 from forgery_ray.detectors.base import Logits
 from forgery_ray.detectors.bundle import Model
-from forgery_ray.images.picture import Pixels
 
 # Importing OpenVINO reports to Intel, unless its telemetry package cannot be imported.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -54,10 +53,10 @@ class OpenVinoRunner:
         names = {"f32": "fp32", "f16": "fp16"}
         self.runtime = {"engine": "openvino", "device": "cpu", "precision": names.get(chosen, chosen)}
 
-    def __call__(self, squares: Pixels) -> Logits:
+    def __call__(self, inputs: np.ndarray) -> Logits:
         logits = []
-        for start in range(0, len(squares), len(self._input)):
-            batch = squares[start : start + len(self._input)]
+        for start in range(0, len(inputs), len(self._input)):
+            batch = inputs[start : start + len(self._input)]
             self._input[: len(batch)] = batch
             logits.append(self._request.infer()[0][: len(batch)])
         return np.concatenate(logits)
@@ -77,10 +76,10 @@ def _trace(model: Model) -> Graph:
     from forgery_ray.detectors.torch_runtime import load_network
 
     # One fixed shape: kernels are chosen once, and a score does not depend on its neighbours.
-    size, batch = model.card.preprocessing.size, detector_class(model.card.architecture.name).cpu_batch
-    example = torch.zeros(batch, size, size, 3, dtype=torch.uint8)
+    source = load_network(model)
+    example = source.example(detector_class(model.card.architecture.name).cpu_batch)
     with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
-        program = torch.export.export(load_network(model), (example,))
+        program = torch.export.export(source, (example,))
         network = openvino.convert_model(program, input=[list(example.shape)])
         openvino.save_model(network, Path(folder, "graph.xml"), compress_to_fp16=False)
         return {part: np.fromfile(Path(folder, f"graph.{part}"), np.uint8) for part in ("xml", "bin")}

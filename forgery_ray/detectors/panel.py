@@ -12,7 +12,7 @@ from forgery_ray.detectors.base import Detector, Finding, Logits, Views
 from forgery_ray.detectors.bundle import Model
 from forgery_ray.detectors.card import Calibration, Card
 from forgery_ray.errors import JobFailed
-from forgery_ray.images.picture import Picture, Pixels
+from forgery_ray.images.picture import Picture
 
 Looks = dict[str, Views | None]
 
@@ -20,7 +20,7 @@ Looks = dict[str, Views | None]
 class Runner(Protocol):
     runtime: dict[str, str]
 
-    def __call__(self, squares: Pixels) -> Logits: ...
+    def __call__(self, inputs: np.ndarray) -> Logits: ...
 
 
 @dataclass(frozen=True)
@@ -58,28 +58,21 @@ class Panel:
         """Each picture's results by detector. A detector that abstains has none."""
         results: list[dict[str, Result]] = [{} for _ in looks]
         for name, detector in self._detectors.items():
+            scale = self.cards[name].calibration or Calibration()
             seen = {index: views for index, look in enumerate(looks) if (views := look[name]) is not None}
-            logits = self._run(name, [views.squares for views in seen.values()])
+            logits = self._run(name, [views.inputs for views in seen.values()])
             for (index, views), own_logits in zip(seen.items(), logits, strict=True):
                 finding = detector.conclude(views, own_logits)
                 if math.isnan(finding.logit):
                     raise JobFailed(f"The {name} detector's output is not a number; try --precision fp32.")
-                results[index][name] = Result(
-                    calibrated(finding.logit, self.cards[name].calibration), finding
-                )
+                results[index][name] = Result(scale.score(finding.logit), finding)
         return results
 
-    def _run(self, name: str, squares: list[Pixels]) -> list[Logits]:
-        if not any(map(len, squares)):
-            return [np.empty(0, np.float32)] * len(squares)
-        logits = self._runners[name](np.concatenate(squares))
-        return np.split(logits, np.cumsum([len(own) for own in squares])[:-1])
-
-
-def calibrated(logit: float, calibration: Calibration | None) -> float:
-    if calibration is not None:
-        logit = calibration.slope * logit + calibration.intercept
-    return float(np.exp(-np.logaddexp(0, -logit)))
+    def _run(self, name: str, inputs: list[np.ndarray]) -> list[Logits]:
+        if not any(map(len, inputs)):
+            return [np.empty(0, np.float32)] * len(inputs)
+        logits = self._runners[name](np.concatenate(inputs))
+        return np.split(logits, np.cumsum([len(own) for own in inputs])[:-1])
 
 
 def _detector(card: Card) -> Detector:

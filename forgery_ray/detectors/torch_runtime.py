@@ -13,7 +13,6 @@ from forgery_ray.detectors.bundle import Model
 from forgery_ray.detectors.card import Architecture, Preprocessing
 from forgery_ray.detectors.networks.base import Network
 from forgery_ray.errors import UsageError
-from forgery_ray.images.picture import Pixels
 
 GPU_BATCH = 256
 
@@ -34,6 +33,12 @@ def load_network(model: Model) -> Network:
     return network.eval()
 
 
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
 class TorchRunner:
     """Moves uint8 to the device, where the network scales it."""
 
@@ -44,8 +49,8 @@ class TorchRunner:
         self.runtime = {"engine": "torch", "device": device, "precision": "fp16" if self._half else "fp32"}
 
     @torch.inference_mode()
-    def __call__(self, squares: Pixels) -> Logits:
+    def __call__(self, inputs: np.ndarray) -> Logits:
         with torch.autocast(self._device.type, torch.float16, enabled=self._half):
-            batches = torch.from_numpy(squares).split(GPU_BATCH)
+            batches = torch.from_numpy(inputs).split(GPU_BATCH)
             logits = [self._network(batch.to(self._device, non_blocking=True)) for batch in batches]
         return torch.cat(logits).cpu().numpy().astype(np.float32)

@@ -4,7 +4,7 @@ from forgery_ray.detectors.base import Detector, Finding, Logits, Views
 from forgery_ray.images.picture import Picture
 
 
-class WholeImageDetector(Detector):
+class WholeImageDetector(Detector[Views]):
     cpu_batch = 4  # Shares each read of the large dense layers' weights.
 
     def look(self, picture: Picture) -> Views:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn import metrics
 
 from forgery_ray.detectors.card import Thresholds
-from forgery_ray.labels import AUTHENTIC, DETECTORS
+from forgery_ray.labels import AUTHENTIC, DETECTORS, DetectorName
 
 Entry = dict[str, Any]
 
@@ -36,7 +36,7 @@ SCHEMA = pa.schema(
 )
 
 
-def measure(labelled: pa.Table, thresholds: Mapping[str, Thresholds]) -> list[Entry]:
+def measure(labelled: pa.Table, thresholds: Mapping[DetectorName, Thresholds]) -> list[Entry]:
     """Entries for the whole run, whose `shard` is None, and then for each shard."""
     by_shard = labelled.sort_by("shard")
     entries, start = list(_entries(labelled, None, thresholds)), 0
@@ -78,14 +78,16 @@ def figures_of(forged: NDArray[np.bool_], scores: NDArray[np.float64], raised: N
     return figures
 
 
-def _entries(rows: pa.Table, shard: str | None, thresholds: Mapping[str, Thresholds]) -> Iterator[Entry]:
+def _entries(
+    rows: pa.Table, shard: str | None, thresholds: Mapping[DetectorName, Thresholds]
+) -> Iterator[Entry]:
     for detector, own in thresholds.items():
         own_rows = rows.filter(pc.field("label").isin([AUTHENTIC, detector]))
         yield {"shard": shard, "detector": detector, **_entry(own_rows, f"{detector}_score", {detector: own})}
     yield {"shard": shard, "detector": COMBINED, **_entry(rows, "forgery_score", thresholds)}
 
 
-def _entry(rows: pa.Table, column: str, thresholds: Mapping[str, Thresholds]) -> Entry:
+def _entry(rows: pa.Table, column: str, thresholds: Mapping[DetectorName, Thresholds]) -> Entry:
     forged = rows["label"].to_numpy() != AUTHENTIC
     errors = int((rows["status"].to_numpy() == "error").sum())
     raised, flagged = np.zeros((2, len(rows)), bool)

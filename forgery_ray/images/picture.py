@@ -1,5 +1,6 @@
 """A decoded image, and the views of it that detectors share."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -26,3 +27,11 @@ class Picture:
         if side not in self._squares:
             self._squares[side] = np.asarray(self._image.resize((side, side), Image.Resampling.BILINEAR))
         return self._squares[side]
+
+    def shrunk(self, most_pixels: int) -> Pixels:
+        """The picture's own pixels, or a smaller copy when it has more than `most_pixels`."""
+        scale = math.sqrt(most_pixels / (self.width * self.height))
+        if scale >= 1:
+            return self.pixels
+        size = max(round(self.width * scale), 1), max(round(self.height * scale), 1)
+        return np.asarray(self._image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2))

@@ -57,7 +57,7 @@ def run_screening(settings: ScreenSettings) -> RunSummary:
 
 
 def _new_summary(settings: ScreenSettings, models: Sequence[Model], timings: Timings) -> RunSummary:
-    detectors: dict[str, DetectorSummary] = {}
+    detectors = {}
     for model in models:
         card = model.card
         if settings.models and model.bundle == PACKAGED:
@@ -68,7 +68,7 @@ def _new_summary(settings: ScreenSettings, models: Sequence[Model], timings: Tim
             bundle="packaged" if model.bundle == PACKAGED else model.bundle,
             architecture=card.architecture.name,
             weights_sha256=card.weights.sha256,
-            calibrated=card.calibration is not None,
+            calibration=card.calibration,
             thresholds=card.thresholds,
         )
     version = model_version(model.card for model in models)

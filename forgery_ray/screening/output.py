@@ -32,7 +32,7 @@ class RunOutput:
     def check(self, overwrite: bool) -> None:
         """Refuse a folder where writing would replace or mix with anything but an earlier run."""
         storage.check_can_be_folder(self._verdicts)
-        holds_run = self._holds_run()
+        holds_run = self._read_summary() is not None
         named = (storage.join(self.folder, name) for name in ("run.json", *RESULT_FILES))
         foreign = [uri for uri in named if not holds_run and storage.is_file(uri)]
         foreign += [uri for uri in storage.walk(self._verdicts) if not (holds_run and self._is_part(uri))]
@@ -72,12 +72,20 @@ class RunOutput:
         for name, content in zip(RESULT_FILES, (as_json, _parquet(table)), strict=True):
             storage.write_bytes(storage.join(self.folder, name), content)
 
-    def _holds_run(self) -> bool:
+    def read_finished_summary(self) -> RunSummary:
+        if (summary := self._read_summary()) is None:
+            raise UsageError(f"{self.folder} does not hold a forgery-ray run.")
+        if not summary.complete:
+            raise UsageError(f"The run in {self.folder} is not complete.")
+        return summary
+
+    def _read_summary(self) -> RunSummary | None:
+        content = storage.read_bytes(self._summary) if storage.is_file(self._summary) else b""
         try:
-            content = storage.read_bytes(self._summary) if storage.is_file(self._summary) else b""
-            return RunSummary.model_validate_json(content).model_fields_set >= {"product"}
+            summary = RunSummary.model_validate_json(content)
         except ValueError:
-            return False
+            return None
+        return summary if "product" in summary.model_fields_set else None
 
     def _parts(self) -> list[str]:
         return [uri for uri in storage.walk(self._verdicts) if self._is_part(uri)]

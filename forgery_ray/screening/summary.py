@@ -7,7 +7,8 @@ from typing import Any, Literal
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from forgery_ray.detectors.card import Thresholds
+from forgery_ray.detectors.card import Calibration, Thresholds
+from forgery_ray.labels import DetectorName
 from forgery_ray.storage import FETCH_ERROR_CODES
 
 MIN_FETCH_ERRORS = 10
@@ -17,7 +18,7 @@ class DetectorSummary(BaseModel):
     bundle: str  # An address, or "packaged".
     architecture: str
     weights_sha256: str
-    calibrated: bool
+    calibration: Calibration | None
     thresholds: Thresholds
 
 
@@ -67,7 +68,7 @@ class RunSummary(BaseModel):
     failure: str | None = None
     settings: dict[str, Any]
     model_version: str
-    detectors: dict[str, DetectorSummary]
+    detectors: dict[DetectorName, DetectorSummary]
     workers: int = 0
     runtimes: list[dict[str, str]] = Field(default_factory=list)
     counts: Counts = Field(default_factory=Counts)

@@ -23,10 +23,14 @@ def manifest_source(uri: str, read_table: Callable[[str], Table]) -> Source:
             if not all(map(_is_blank, record.values())):
                 yield _item(uri, row, record)
 
-    for _ in items():  # A fault in the last row must stop the job before it starts.
-        pass
     own_columns = [field for field in schema if field.name not in ITEM_SCHEMA.names]
-    return Source(pa.schema([*ITEM_SCHEMA, *own_columns]), items)
+    source = Source(pa.schema([*ITEM_SCHEMA, *own_columns]), items)
+    try:
+        for _ in source.tables(10_000):  # A fault in the last row must stop the job before it starts.
+            pass
+    except (ValueError, OverflowError) as error:
+        raise UsageError(f"{uri} holds a value that cannot be carried to the output: {error}.") from error
+    return source
 
 
 def _item(manifest: str, row: int, record: dict[str, Any]) -> Item:

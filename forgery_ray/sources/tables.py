@@ -123,7 +123,7 @@ def _json_objects(uri: str) -> Records:
             if not line.strip():
                 continue
             try:
-                record = json.loads(line)
+                record = json.loads(line, parse_constant=lambda _: None)
             except ValueError:
                 record = None
             if not isinstance(record, dict):

@@ -1,10 +1,20 @@
 """The papers' augmentations, on one square."""
 
+from collections.abc import Iterable, Iterator
+
 import cv2
 import numpy as np
 
-from forgery_ray.images.picture import Pixels
-from forgery_ray.training.recipe import Augmentation
+from forgery_ray.images.picture import Picture, Pixels
+from forgery_ray.training.recipe import Augmentation, Recipe
+
+
+def whole_image_samples(
+    images: Iterable[tuple[Picture, bool]], recipe: Recipe, rng: np.random.Generator, is_training: bool
+) -> Iterator[tuple[Pixels, bool]]:
+    for picture, forged in images:
+        square = picture.square(recipe.preprocessing.size)
+        yield augment(square, recipe.augmentation, rng) if is_training else square, forged
 
 
 def augment(square: Pixels, limits: Augmentation, rng: np.random.Generator) -> Pixels:

@@ -1,6 +1,7 @@
 """Which examples each worker takes at each step, and the batch that they become."""
 
 import math
+import pkgutil
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -10,9 +11,16 @@ import numpy as np
 from forgery_ray import storage
 from forgery_ray.images.decode import MAX_BYTES, decode
 from forgery_ray.sources.source import batched
-from forgery_ray.training.augment import augment
 from forgery_ray.training.examples import FETCH_THREADS, Example
 from forgery_ray.training.recipe import Recipe
+
+# Each takes a step's (picture, forged) pairs, and yields (input, target) pairs.
+SAMPLERS = {
+    "whole_images": "augment:whole_image_samples",
+    "splices": "synthesis.splices:splice_samples",
+    "copy_moves": "synthesis.copy_moves:copy_move_samples",
+    "generated_patches": "synthesis.generated:generated_samples",
+}
 
 
 class Step(NamedTuple):
@@ -21,7 +29,7 @@ class Step(NamedTuple):
     is_training: bool
 
 
-Batch = dict[str, np.ndarray]  # `squares`, and the `targets` for them.
+Batch = dict[str, np.ndarray]  # `inputs`, and the `targets` for them.
 Feed = Callable[[Recipe, Sequence[Step]], Iterable[Batch]]
 
 
@@ -46,16 +54,13 @@ def measuring_steps(examples: Sequence[Example], recipe: Recipe, rank: int, work
 
 
 def make_batch(recipe: Recipe, step: Step) -> Batch:
-    rng = np.random.default_rng(step.seed)
     with ThreadPoolExecutor(FETCH_THREADS) as threads:
         contents = threads.map(lambda example: storage.read_bytes(example.uri, MAX_BYTES), step.examples)
-        squares = [decode(content)[0].square(recipe.preprocessing.size) for content in contents]
-    if step.is_training:
-        squares = [augment(square, recipe.augmentation, rng) for square in squares]
-    return {
-        "squares": np.stack(squares),
-        "targets": np.array([example.forged for example in step.examples], np.float32),
-    }
+        images = ((decode(content)[0], e.forged) for content, e in zip(contents, step.examples, strict=True))
+        sampler = pkgutil.resolve_name(f"forgery_ray.training.{SAMPLERS[recipe.samples.kind]}")
+        samples = sampler(images, recipe, np.random.default_rng(step.seed), step.is_training)
+        inputs, targets = zip(*samples, strict=True)
+    return {"inputs": np.stack(inputs), "targets": np.array(targets, np.float32)}
 
 
 def feed_in_process(recipe: Recipe, steps: Sequence[Step]) -> Iterable[Batch]:

@@ -1,18 +1,21 @@
 """Which rows of the data a detector learns from, and as which class."""
 
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from forgery_ray import storage
-from forgery_ray.errors import ItemError, UsageError
+from forgery_ray.errors import ItemError, JobFailed, UsageError
 from forgery_ray.images.decode import MAX_BYTES, decode
 from forgery_ray.labels import AUTHENTIC, DetectorName, training_positives
 from forgery_ray.sources.source import Item
+from forgery_ray.training.recipe import Samples
 
 FETCH_THREADS = 16
+UNLABELLED = "unlabelled"
 
 
 class Example(NamedTuple):
@@ -22,30 +25,47 @@ class Example(NamedTuple):
     sha256: str = ""
 
 
+class Labels(NamedTuple):
+    """The labels that stand for each class, and the classes that the data itself must hold."""
+
+    authentic: tuple[str, ...]
+    forged: tuple[str, ...]
+    needed: tuple[bool, ...]
+
+    @classmethod
+    def of(cls, detector: DetectorName, samples: Samples) -> "Labels":
+        if samples.kind == "whole_images":
+            return cls((AUTHENTIC,), training_positives(detector), (False, True))
+        # A crop of a real splice may miss the edit, so only synthetic ones teach the maps.
+        return cls(
+            (AUTHENTIC, UNLABELLED),
+            () if samples.kind == "splices" else training_positives(detector),
+            (False,),
+        )
+
+
 class Inspection(NamedTuple):
     sha256: str
     error_code: str
 
 
-def select_examples(items: Iterable[Item], detector: DetectorName) -> tuple[list[Example], Counter[str]]:
+def select_examples(items: Iterable[Item], labels: Labels) -> tuple[list[Example], Counter[str]]:
     """The examples, and a count by label of the rows left out. Another kind of forgery is never authentic."""
     examples, left_out = [], Counter[str]()
     for item in items:
-        label, group = item.get("label"), item.get("group")
-        if label in (AUTHENTIC, *training_positives(detector)):
-            examples.append(
-                Example(item["uri"], label != AUTHENTIC, None if group in (None, "") else str(group))
-            )
+        label, group = item.get("label") or UNLABELLED, item.get("group")
+        if label in (*labels.authentic, *labels.forged):
+            examples.append(Example(item["uri"], label in labels.forged, _group_name(group)))
         else:
-            left_out[label or "unlabelled"] += 1
+            left_out[label] += 1
     return examples, left_out
 
 
-def require_both_classes(examples: Sequence[Example], detector: DetectorName, kind: str = "image") -> None:
-    for forged, labels in ((False, (AUTHENTIC,)), (True, training_positives(detector))):
+def require_classes(examples: Sequence[Example], labels: Labels, kind: str = "image") -> None:
+    for forged in labels.needed:
         if not any(example.forged == forged for example in examples):
             raise UsageError(
-                f"The data has no {kind} labelled {' or '.join(labels)}; "
+                f"The data has no {kind} labelled {' or '.join(labels.forged if forged else [AUTHENTIC])}; "
                 "labels come from a manifest's `label` column or from folders named after them."
             )
 
@@ -62,6 +82,8 @@ def readable_examples(
     """The examples that could be read, and a count by error code of the others."""
     readable, unreadable = [], Counter[str]()
     for example, (sha256, error_code) in zip(examples, inspections, strict=True):
+        if error_code == "storage_error":  # It may pass, and leaving the image out would change the dataset.
+            raise JobFailed(f"The store failed while {example.uri} was read; run the command again.")
         if error_code:
             unreadable[error_code] += 1
         else:
@@ -75,6 +97,11 @@ def fingerprint(examples: Iterable[Example]) -> str:
     for example in examples:
         digest.update(repr((example.sha256, example.forged, example.group)).encode())
     return digest.hexdigest()
+
+
+def _group_name(value: object) -> str | None:
+    is_missing = value is None or (isinstance(value, float) and math.isnan(value))
+    return None if is_missing else str(value).strip() or None
 
 
 def _inspect(uri: str) -> Inspection:

@@ -1,6 +1,8 @@
 """The `train` job: check everything, train on Ray Train, then add the detector to the bundle."""
 
 import logging
+import posixpath
+import signal
 import tempfile
 from collections import Counter
 from dataclasses import asdict
@@ -16,6 +18,7 @@ from forgery_ray.detectors import bundle
 from forgery_ray.detectors.card import Card
 from forgery_ray.detectors.torch_runtime import build_network
 from forgery_ray.errors import JobFailed, UsageError, root_cause
+from forgery_ray.labels import DetectorName
 from forgery_ray.settings import TrainSettings
 from forgery_ray.sources.inputs import open_source
 from forgery_ray.training import examples as data
@@ -34,15 +37,16 @@ MAX_WORKER_FAILURES = 3
 def run_training(settings: TrainSettings) -> Card:
     detector = settings.detector
     recipe = load_recipe(settings.recipe, detector, settings.epochs)
-    examples, left_out = data.select_examples(open_source(settings.data, settings.output).items(), detector)
-    data.require_both_classes(examples, detector)
+    labels = data.Labels.of(detector, recipe.samples)
+    examples, left_out = data.select_examples(open_source(settings.data, settings.output).items(), labels)
+    data.require_classes(examples, labels)
     with storage.as_usage_error():
         storage.check_can_be_folder(settings.output)
         if storage.is_file(bundle.card_uri(settings.output, detector)) and not settings.overwrite:
             raise UsageError(
                 f"{settings.output} already has a {detector} detector; pass --overwrite to replace it."
             )
-    first_weights = _first_weights(recipe)
+    first_weights = _first_weights(recipe, detector)
     checkpoint = storage.join(settings.output, f"{detector}.checkpoint")
 
     with cluster.connected() as is_local:
@@ -50,7 +54,7 @@ def run_training(settings: TrainSettings) -> Card:
         examples, unreadable = data.readable_examples(examples, inspect_with_ray_data(examples))
         _log_counts("Left out for their label", left_out)
         _log_counts("Left out as unreadable", unreadable)
-        data.require_both_classes(examples, detector, "readable image")
+        data.require_classes(examples, labels, "readable image")
         splits = split_examples(examples, recipe.split, recipe.seed)
         sizes = {
             name: Counter(_class_name(e) for e in part) for name, part in splits._asdict().items() if part
@@ -63,7 +67,11 @@ def run_training(settings: TrainSettings) -> Card:
         assignment = Assignment(recipe, splits, first_weights, checkpoint, identity, settings.precision)
         outcome = _fit(assignment, scaling, is_local)
 
-    about_data = {"source": settings.data, "fingerprint": identity.data, "splits": sizes}
+    about_data = {
+        "name": posixpath.basename(settings.data.rstrip("/")),
+        "fingerprint": identity.data,
+        "splits": sizes,
+    }
     card = Card(
         detector=detector,
         architecture=recipe.architecture,
@@ -81,16 +89,19 @@ def run_training(settings: TrainSettings) -> Card:
     return card
 
 
-def _first_weights(recipe: Recipe) -> bytes:
+def _first_weights(recipe: Recipe, detector: DetectorName) -> bytes:
     """Built on the driver, so that a wrong recipe fails early and only one process asks the model hub."""
     torch.manual_seed(recipe.seed)
-    pretrained = {"pretrained": True} if recipe.pretrained else {}
+    pretrained = {"pretrained": True} if recipe.pretrained and not recipe.start_from else {}
     try:
         network = build_network(recipe.architecture, recipe.preprocessing, **pretrained)
+        if recipe.start_from:
+            earlier = bundle.load_model(bundle.locate(recipe.start_from), detector)
+            network.load_state_dict(safetensors.torch.load(earlier.weights))
         for name in (recipe.loss.l2_module, *(name for frozen in recipe.frozen for name in frozen.modules)):
             network.get_submodule(name)
         with torch.no_grad():
-            network.eval()(torch.zeros(1, recipe.preprocessing.size, recipe.preprocessing.size, 3))
+            network.eval()(network.example(1))
     except Exception as error:  # timm, torch and the hub each have their own.
         raise UsageError(f"The recipe's network cannot be built: {root_cause(error)}") from error
     return safetensors.torch.save(weights_of(network))
@@ -140,10 +151,16 @@ def _fit(assignment: Assignment, scaling: ScalingConfig, is_local: bool) -> Outc
                 logging_config=LoggingConfig(log_level="ERROR"),
             ),
         )
+        on_interrupt = signal.getsignal(signal.SIGINT)
         try:
             outcome = trainer.fit().return_value
+        except SystemExit as error:  # Ray Train's handler for Ctrl-C exits as if all were well.
+            raise KeyboardInterrupt from error
         except ray.train.TrainingFailedError as error:
             raise JobFailed(f"Training could not finish: {root_cause(error)}") from error
+        finally:
+            if signal.getsignal(signal.SIGINT) is not on_interrupt:
+                signal.signal(signal.SIGINT, on_interrupt)
     if isinstance(outcome, JobFailed):
         raise outcome
     if outcome is None:

@@ -9,11 +9,12 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from forgery_ray.detectors.torch_runtime import fastest_dtype
 from forgery_ray.errors import JobFailed
 from forgery_ray.evaluation.metrics import figures_of
 from forgery_ray.training.batches import Batch, Feed, feed_in_process, measuring_steps, training_steps
 from forgery_ray.training.examples import Example
-from forgery_ray.training.objective import l2_penalty, sample_losses
+from forgery_ray.training.objective import l2_penalty, peaks, sample_losses
 from forgery_ray.training.recipe import Recipe
 from forgery_ray.training.splits import Splits, oversampled
 from forgery_ray.training.state import TrainingState
@@ -30,7 +31,7 @@ class Trainer:
         precision: str = "auto",
         feed: Feed = feed_in_process,
     ) -> None:
-        self.dtype = _fastest_dtype(device) if precision == "auto" else torch.float32
+        self.dtype = fastest_dtype(device) if precision == "auto" else torch.float32
         self.state = TrainingState(network.to(device), recipe, scale_gradients=self.dtype == torch.float16)
         self._network, self._recipe, self._device, self._feed = network, recipe, device, feed
         in_group = distributed.is_initialized()
@@ -58,8 +59,7 @@ class Trainer:
         steps = measuring_steps(examples, self._recipe, self._rank, self._workers)
         for logits, targets in self._forward(self._network, self._feed(self._recipe, steps)):
             losses = sample_losses(logits, targets, self._recipe.loss)
-            highest = [values.reshape(len(values), -1).amax(1) for values in (logits, targets)]
-            rows += torch.stack([losses, *highest], 1).tolist()
+            rows += torch.stack([losses, *peaks(logits, targets)], 1).tolist()
         loss, logit, target = np.array([row for own in self._gather(rows) for row in own]).T
         _require_finite(loss.mean())
         figures = figures_of(target >= 0.5, logit, logit >= 0)
@@ -74,7 +74,8 @@ class Trainer:
         network = DistributedDataParallel(self._network) if self._workers > 1 else self._network
         steps = training_steps(examples, recipe, epoch, self._rank, self._workers)
         total = torch.zeros((), device=self._device)
-        for logits, targets in self._forward(network, self._feed(recipe, steps)):
+        for step, (logits, targets) in enumerate(self._forward(network, self._feed(recipe, steps))):
+            state.set_progress((epoch + (step + 0.5) / len(steps)) / recipe.epochs)
             loss = sample_losses(logits, targets, recipe.loss).mean() + l2_penalty(self._network, recipe.loss)
             state.scaler.scale(loss).backward()
             state.scaler.step(state.optimiser)
@@ -95,11 +96,11 @@ class Trainer:
 
     def _forward(self, network: nn.Module, batches: Iterable[Batch]) -> Iterable[tuple[Tensor, Tensor]]:
         for batch in batches:
-            squares, targets = (
-                torch.tensor(batch[name], device=self._device) for name in ("squares", "targets")
+            inputs, targets = (
+                torch.tensor(batch[name], device=self._device) for name in ("inputs", "targets")
             )
             with torch.autocast(self._device.type, self.dtype, enabled=self.dtype != torch.float32):
-                logits = network(squares)
+                logits = network(inputs)
             yield logits, targets
 
     def _gather(self, own: T) -> list[T]:
@@ -107,12 +108,6 @@ class Trainer:
         if self._workers > 1:
             distributed.all_gather_object(everyone, own)
         return everyone
-
-
-def _fastest_dtype(device: torch.device) -> torch.dtype:
-    if device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
 def _require_finite(loss: float) -> float:

@@ -6,8 +6,22 @@ from torch.nn import functional
 
 from forgery_ray.training.recipe import Loss
 
+PEAK_CELLS = 4
+
 
 def sample_losses(logits: Tensor, targets: Tensor, loss: Loss) -> Tensor:
+    losses = _mean_losses(logits, targets, loss)
+    return losses + loss.peak * _mean_losses(*peaks(logits, targets), loss) if loss.peak else losses
+
+
+def peaks(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """One logit and target for each sample. Of maps, the first counts, by its highest cells."""
+    if logits.ndim == 1:
+        return logits, targets
+    return logits[:, 0].flatten(1).topk(PEAK_CELLS).values.mean(1), targets[:, 0].flatten(1).amax(1)
+
+
+def _mean_losses(logits: Tensor, targets: Tensor, loss: Loss) -> Tensor:
     losses = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
     if loss.focal_gamma:
         losses = losses * (targets - logits.sigmoid()).abs() ** loss.focal_gamma

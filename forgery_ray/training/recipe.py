@@ -47,6 +47,7 @@ class Loss(Strict):
 
     focal_alpha: float | None = Field(None, gt=0, lt=1)
     focal_gamma: NonNegativeFloat = 0
+    peak: NonNegativeFloat = 0  # For maps: the weight of a second loss, on each map's highest cells.
     l2: NonNegativeFloat = 0
     l2_module: str = ""  # The whole network.
 
@@ -70,9 +71,19 @@ class Frozen(Strict):
     epochs: PositiveInt | None = None  # For the whole run.
 
 
+class Samples(Strict):
+    """What each image becomes. Every kind but `whole_images` synthesises forgeries from photographs."""
+
+    kind: Literal["whole_images", "splices", "copy_moves", "generated_patches"] = "whole_images"
+    per_image: PositiveInt = 1
+    crop: int = Field(128, ge=32, le=128, multiple_of=16)
+
+
 class Recipe(Strict):
     architecture: Architecture
     pretrained: bool = False
+    start_from: str | None = None  # A bundle, or "packaged".
+    samples: Samples = Samples()
     preprocessing: Preprocessing
     split: Split
     augmentation: Augmentation = Augmentation()
@@ -80,6 +91,7 @@ class Recipe(Strict):
     epochs: PositiveInt
     batch_size: int = Field(32, ge=2)
     learning_rate: PositiveFloat
+    cosine: bool = False  # A short warm-up, then down to zero.
     plateau: Plateau | None = None
     early_stopping: EarlyStopping | None = None
     frozen: list[Frozen] = Field(default_factory=list)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from imblearn.over_sampling import RandomOverSampler
 from scipy.cluster.hierarchy import DisjointSet
 
 from forgery_ray.errors import UsageError
@@ -28,19 +27,21 @@ def split_examples(examples: Sequence[Example], split: Split, seed: int) -> Spli
     np.random.default_rng(seed).shuffle(units)
     splits = Splits([], [], [])
     # Large units go first, while there is still room to even out what they unbalance.
-    for unit in sorted(units, key=lambda unit: len(unit) <= len(examples) / 20):
+    for unit in sorted(units, key=lambda unit: -len(unit) if len(unit) > len(examples) / 20 else 0):
         counts = _class_counts(unit)
         filled = held / np.maximum(wanted, 1e-9) @ counts
         emptiest = int(np.argmin(np.where(shares > 0, filled, np.inf)))
         held[emptiest] += counts
         splits[emptiest].extend(unit)
     for name, counts in zip(("training", "validation"), held, strict=False):
-        if not counts.all():
-            raise UsageError(f"There are too few images or groups to put both classes in the {name} set.")
+        if not counts[totals > 0].all():
+            raise UsageError(f"There are too few images or groups to put every class in the {name} set.")
     return splits
 
 
 def oversampled(examples: Sequence[Example], seed: int) -> list[Example]:
+    from imblearn.over_sampling import RandomOverSampler  # Slow to import, and few recipes need it.
+
     positions = np.arange(len(examples))[:, None]
     chosen, _ = RandomOverSampler(random_state=seed).fit_resample(positions, [e.forged for e in examples])
     return [examples[position] for position in chosen[:, 0]]

@@ -1,6 +1,7 @@
 """Everything that a training run needs in order to go on, and its checkpoint file."""
 
 import json
+import math
 from collections import defaultdict
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 from forgery_ray.training.recipe import Recipe
 
 FORMAT_VERSION = 1
+WARM_UP = 0.02
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,11 @@ class TrainingState:
     def is_finished(self) -> bool:
         stopping, done = self._recipe.early_stopping, len(self.history)
         return done >= self._recipe.epochs or bool(stopping and done - self.kept_epoch >= stopping.patience)
+
+    def set_progress(self, done: float) -> None:
+        if self._recipe.cosine:
+            share = min(done / WARM_UP, (1 + math.cos(math.pi * done)) / 2)
+            self.optimiser.param_groups[0]["lr"] = share * self._recipe.learning_rate
 
     def end_epoch(self, loss: float, validation: dict[str, Any]) -> None:
         record = {"epoch": len(self.history) + 1, "learning_rate": self.optimiser.param_groups[0]["lr"]}

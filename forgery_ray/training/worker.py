@@ -44,7 +44,7 @@ def train_on_worker(config: dict[str, Any]) -> Outcome | JobFailed | None:
     context = ray.train.get_context()
     is_first = context.get_world_rank() == 0
     node = next(node for node in ray.nodes() if node["NodeID"] == ray.get_runtime_context().get_node_id())
-    cores = min(int(node["Resources"].get("CPU", 1)), os.cpu_count() or 1)
+    cores = min(int(node["Resources"].get("CPU", 1)), len(os.sched_getaffinity(0)))
     torch.set_num_threads(max(1, cores // context.get_local_world_size()))
 
     network = build_network(job.recipe.architecture, job.recipe.preprocessing)
@@ -79,7 +79,8 @@ def train_on_worker(config: dict[str, Any]) -> Outcome | JobFailed | None:
 
 def _progress(record: dict[str, Any], epochs: int, seconds: float) -> str:
     validation = record["validation"]
+    auc = "undefined" if validation["auc"] is None else f"{validation['auc']:.3f}"
     return (
         f"Epoch {record['epoch']}/{epochs} at {seconds:.0f} s: loss {record['loss']:.4f}, "
-        f"validation loss {validation['loss']:.4f}, validation AUC {validation['auc']:.3f}"
+        f"validation loss {validation['loss']:.4f}, validation AUC {auc}"
     )

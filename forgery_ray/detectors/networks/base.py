@@ -12,6 +12,7 @@ class Network(nn.Module):
 
     def __init__(self, preprocessing: Preprocessing) -> None:
         super().__init__()
+        self.size = preprocessing.size
         mean, std = (
             torch.tensor(values).view(1, 3, 1, 1) for values in (preprocessing.mean, preprocessing.std)
         )
@@ -21,6 +22,10 @@ class Network(nn.Module):
     def forward(self, squares: Tensor) -> Tensor:
         """`squares` is uint8, shaped (count, height, width, 3)."""
         return self.logits(squares.permute(0, 3, 1, 2).float() * self.scale + self.shift).float()
+
+    def example(self, count: int) -> Tensor:
+        """An input of the right shape and type."""
+        return torch.zeros(count, self.size, self.size, 3, dtype=torch.uint8)
 
     def logits(self, images: Tensor) -> Tensor:
         raise NotImplementedError

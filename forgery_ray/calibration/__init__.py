@@ -1,0 +1,1 @@
+"""Score scales and thresholds, from a labelled run."""

@@ -1,0 +1,47 @@
+"""Finds the seam of a local edit anywhere in the frame."""
+
+import math
+
+import cv2
+import numpy as np
+
+from forgery_ray.detectors.base import Box, Detector, Finding, Logits
+from forgery_ray.detectors.tiles import Tiles, can_judge, cut, spread
+from forgery_ray.images.picture import Picture
+
+CELL = 16
+WORKING_PIXELS = 800_000  # A larger frame only adds chances of a false alarm.
+SEAM_CELLS = 8
+
+
+class SpliceDetector(Detector[Tiles]):
+    def look(self, picture: Picture) -> Tiles | None:
+        pixels = picture.shrunk(WORKING_PIXELS)
+        if not can_judge(pixels):
+            return None
+        tops, lefts = (
+            spread(length, self.size, math.ceil(length / self.size), CELL) for length in pixels.shape[:2]
+        )
+        return cut(picture, pixels, self.size, [(left, top) for top in tops for left in lefts])
+
+    def conclude(self, views: Tiles, logits: Logits) -> Finding:
+        seam, area = _stitched(views, logits)
+        logit = float(np.sort(seam, axis=None)[-SEAM_CELLS:].mean())
+        return Finding(logit, area, tuple(map(views.on_picture, _strongest_seams(seam))))
+
+
+def _stitched(views: Tiles, logits: Logits) -> Logits:
+    right, bottom = np.max(views.boxes, 0)[2:] // CELL
+    sums, counts = np.zeros((2, bottom, right), np.float32), np.zeros((bottom, right), np.float32)
+    for box, maps in zip(views.boxes, logits, strict=True):
+        left, top, right, bottom = (edge // CELL for edge in box)
+        sums[:, top:bottom, left:right] += maps
+        counts[top:bottom, left:right] += 1
+    columns, rows = (math.ceil(length / CELL) for length in views.working)
+    return (sums / counts)[:, :rows, :columns]
+
+
+def _strongest_seams(seam: Logits, most: int = 3) -> list[Box]:
+    count, parts, boxes, _ = cv2.connectedComponentsWithStats((seam > 0).astype(np.uint8))
+    strongest = sorted(range(1, count), key=lambda part: -seam[parts == part].sum())[:most]
+    return [(x, y, x + width, y + height) for x, y, width, height in (CELL * boxes[strongest, :4]).tolist()]

@@ -1,0 +1,1 @@
+"""Forgeries made from ordinary photographs, for the `default` recipes to learn from."""

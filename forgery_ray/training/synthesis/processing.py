@@ -1,0 +1,100 @@
+"""What honest photographs go through. Both classes get all of it, so none of it can give a label away."""
+
+import io
+import math
+import string
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from PIL import Image
+
+from forgery_ray.images.picture import Pixels
+
+FILTERS = (
+    Image.Resampling.LANCZOS,
+    Image.Resampling.BICUBIC,
+    Image.Resampling.BILINEAR,
+    Image.Resampling.BOX,
+)
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+
+def resized(pixels: Pixels, width: int, height: int, rng: Generator) -> Pixels:
+    if pixels.shape[:2] == (height, width):
+        return pixels
+    if rng.random() < 0.15 and len(pixels) < 2 * height:  # Programs that do not filter before they shrink.
+        return np.asarray(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_CUBIC))
+    choices = len(FILTERS) if height < len(pixels) else len(FILTERS) - 1
+    return np.asarray(Image.fromarray(pixels).resize((width, height), FILTERS[rng.integers(choices)]))
+
+
+def random_crop(pixels: Pixels, side: int, rng: Generator, shrink: float = 1) -> Pixels:
+    """A square of `side` pixels, made from one that is `shrink` times as large."""
+    taken = min(round(side * shrink), *pixels.shape[:2])
+    top, left = rng.integers(0, np.array(pixels.shape[:2]) - taken + 1)
+    return resized(np.ascontiguousarray(pixels[top : top + taken, left : left + taken]), side, side, rng)
+
+
+def compressed(pixels: Pixels, rng: Generator, lowest: int = 55, webp: float = 0) -> Pixels:
+    """Saved and opened again, with the block grid anywhere, as after a crop."""
+    quality = round(100 - (100 - lowest) * rng.random() ** 1.3)
+    top, left = (int(offset) for offset in rng.integers(0, 8, 2))
+    image = Image.fromarray(cv2.copyMakeBorder(pixels, top, 0, left, 0, cv2.BORDER_REFLECT))
+    content = io.BytesIO()
+    if rng.random() < webp:
+        image.save(content, "WEBP", quality=quality, method=0)
+    else:
+        image.save(content, "JPEG", quality=quality, subsampling=0 if rng.random() < 0.3 else 2)
+    return np.array(Image.open(content))[top:, left:]
+
+
+def blurred(pixels: np.ndarray, sigma: float) -> np.ndarray:
+    return cv2.GaussianBlur(pixels, (0, 0), sigma)
+
+
+def sharpened(pixels: Pixels, rng: Generator) -> Pixels:
+    amount = rng.uniform(0.2, 1.3)
+    return np.asarray(cv2.addWeighted(pixels, 1 + amount, blurred(pixels, rng.uniform(0.6, 1.5)), -amount, 0))
+
+
+def noisy(pixels: Pixels, rng: Generator, most: float = 5) -> Pixels:
+    grain = rng.standard_normal((*pixels.shape[:2], rng.choice([1, 3])), np.float32) * rng.uniform(0.7, most)
+    return (pixels + grain).round().clip(0, 255).astype(np.uint8)
+
+
+def toned(pixels: Pixels, rng: Generator) -> Pixels:
+    saturation = 0 if rng.random() < 0.08 else rng.uniform(0.7, 1.5)
+    mixing = saturation * np.eye(3) + (1 - saturation) * np.array([[0.3, 0.59, 0.11]])
+    curve = (255 * (np.arange(256) / 255) ** log_uniform(rng, 0.75, 1.35) - 128) * rng.uniform(
+        0.85, 1.25
+    ) + 128
+    return np.asarray(cv2.LUT(cv2.transform(pixels, mixing), curve.round().clip(0, 255).astype(np.uint8)))
+
+
+def developed(pixels: Pixels, rng: Generator) -> Pixels:
+    """Another camera, or another photographer's taste."""
+    if rng.random() < 0.35:
+        pixels = toned(pixels, rng)
+    if rng.random() < 0.08:
+        pixels = blurred(pixels, rng.uniform(0.4, 1.1))
+    if rng.random() < 0.1:
+        pixels = noisy(pixels, rng)
+    return sharpened(pixels, rng) if rng.random() < 0.2 else pixels
+
+
+def captioned(pixels: Pixels, rng: Generator) -> Pixels:
+    """A border or a line of text."""
+    drawn, (height, width) = pixels.copy(), pixels.shape[:2]
+    colour = [(255, 255, 255), (0, 0, 0), tuple(rng.integers(0, 256, 3).tolist())][rng.integers(3)]
+    if rng.random() < 0.5:
+        np.rot90(drawn, int(rng.integers(4)))[: rng.integers(2, min(height, width) // 3)] = colour
+        return drawn
+    text = "".join(rng.choice(list(string.ascii_letters + string.digits + " " * 8), rng.integers(4, 20)))
+    origin = (int(rng.integers(-20, width // 2)), int(rng.integers(12, height)))
+    font, scale, weight = int(rng.integers(5)), rng.uniform(0.35, 1.3), int(rng.integers(1, 3))
+    cv2.putText(drawn, text, origin, font, scale, colour, weight, cv2.LINE_AA)
+    return drawn
