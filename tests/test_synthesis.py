@@ -47,11 +47,11 @@ def test_splice_samples_are_balanced_and_repeat_with_their_seed():
 
 def test_a_photograph_gives_both_classes_and_a_generated_image_one(small_autoencoder):
     recipe, rng = load_recipe("default", "ai_generated"), np.random.default_rng(0)
-    for size, forged, expected in [(SIZES[0], False, 1), (SIZES[0], True, 4), (SIZES[2], False, 0)]:
+    for size, forged, expected in [(SIZES[0], False, 1), (SIZES[0], True, 3), (SIZES[2], False, 0)]:
         patches, targets = zip(
             *generated_samples([(Picture(photo(0, size)), forged)], recipe, rng, True), strict=True
         )
-        assert (np.stack(patches).shape, sum(targets)) == ((4, 96, 96, 3), expected)
+        assert (np.stack(patches).shape, sum(targets)) == ((3, 128, 128, 3), expected)
 
 
 def test_a_reconstruction_is_made_once(small_autoencoder):

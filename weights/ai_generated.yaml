@@ -1,5 +1,5 @@
 base: default
 start_from: null
 split: {validation: 0.03}
-epochs: 8
-learning_rate: 1.5e-3
+epochs: 5
+learning_rate: 7.0e-4

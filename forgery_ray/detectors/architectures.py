@@ -16,9 +16,9 @@ ARCHITECTURES = {
     "backbone_classifier": Parts("backbone_classifier:BackboneClassifier", "whole_image:WholeImageDetector"),
     "six_layer_cnn": Parts("six_layer_cnn:SixLayerCnn", "whole_image:WholeImageDetector"),
     "four_block_cnn": Parts("four_block_cnn:FourBlockCnn", "whole_image:WholeImageDetector"),
-    "seam_finder": Parts("trace_network:TraceNetwork", "splice:SpliceDetector"),
+    "seam_finder": Parts("seam_network:SeamNetwork", "splice:SpliceDetector"),
     "match_verifier": Parts("match_verifier:MatchVerifier", "copy_move:CopyMoveDetector"),
-    "generator_traces": Parts("trace_network:TraceNetwork", "ai_generated:GeneratedDetector"),
+    "generator_traces": Parts("texture_network:TextureNetwork", "ai_generated:GeneratedDetector"),
 }
 
 

@@ -16,6 +16,7 @@ class Picture:
     def __init__(self, image: Image.Image) -> None:
         self._image = image
         self._squares: dict[int, Pixels] = {}
+        self._copies: dict[int, Pixels] = {}
         self.width, self.height = image.size
 
     @cached_property
@@ -33,5 +34,9 @@ class Picture:
         scale = math.sqrt(most_pixels / (self.width * self.height))
         if scale >= 1:
             return self.pixels
-        size = max(round(self.width * scale), 1), max(round(self.height * scale), 1)
-        return np.asarray(self._image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2))
+        if most_pixels not in self._copies:
+            size = max(round(self.width * scale), 1), max(round(self.height * scale), 1)
+            self._copies[most_pixels] = np.asarray(
+                self._image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+            )
+        return self._copies[most_pixels]

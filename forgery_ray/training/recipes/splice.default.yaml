@@ -1,6 +1,6 @@
 architecture:
   name: seam_finder
-  options: {backbone: tf_efficientnetv2_b0.in1k, maps: 2}
+  options: {backbone: tf_efficientnetv2_b0.in1k}
 pretrained: true
 start_from: packaged
 # 128/255 and 64/255: every pixel value is then exact in bf16.
