@@ -70,10 +70,11 @@ def test_a_copy_of_nothing_but_grain_is_found():
     assert abs(match.warp.shift) == pytest.approx(abs(TARGET - SOURCE), abs=0.2)
 
 
-def test_tiles_have_many_rival_matches_and_a_copy_has_few():
+def test_tiles_repeat_all_around_a_match_and_a_copy_does_not():
     tiles = grainy(np.tile(np.asarray(photo(4))[:48, :48], (5, 7, 1)), 4)
-    assert best_match(tiles).evidence.rival_votes > 1
-    assert best_match(with_copy(grainy(photo(4), 4))).evidence.rival_votes < 0.5
+    tiled, copied = best_match(tiles).evidence, best_match(with_copy(grainy(photo(4), 4))).evidence
+    assert tiled.rival_votes > copied.rival_votes + 0.5
+    assert tiled.midway_correlation > copied.midway_correlation + 1
 
 
 def test_the_regions_are_in_the_pictures_own_pixels():

@@ -49,6 +49,8 @@ class Evidence(NamedTuple):
     surrounding_error: float
     flatness: float  # Lettering and graphics have areas of one value.
     extremeness: float
+    two_toned: float
+    colourfulness: float  # What a mixture of one ink and one paper cannot explain.
     coarse_correlation: float
     shading_error: float
     gain: float
@@ -146,6 +148,7 @@ def measured(scene: Scene, proposal: Proposal, other_votes: int) -> Match:
         **_likeness(overlay),
         **_lighting(overlay),
         **_context(scene, warp, places),
+        **_palette(scene.colours(overlay.region[:: len(overlay.region) // MOST_POINTS + 1])),
         **_geometry(warp, places),
         votes=math.log1p(proposal.votes) / 1.5 - 1.5,
         rival_votes=math.log1p(proposal.rival_votes) / 1.5 - 1.5,
@@ -230,6 +233,18 @@ def _context(scene: Scene, warp: Warp, places: np.ndarray) -> dict[str, float]:
         "squareness": 4 * abs((edges**4 / strengths**3).sum()) / strengths.sum() - 1.5,
         "brightness_change": math.log(abs(change.mean()) + 0.3) / 1.5 - 0.7,
         "colour_change": math.log(change.std() + 0.2),
+    }
+
+
+def _palette(colours: np.ndarray) -> dict[str, float]:
+    colours = colours - colours.mean(0)
+    variances, axes = np.linalg.eigh(colours.T @ colours / len(colours))
+    tones = colours @ axes[:, -1]
+    is_ink = tones > (tones.min() + tones.max()) / 2
+    share, gap = _mean(is_ink), _mean(tones[is_ink]) - _mean(tones[~is_ink])
+    return {
+        "two_toned": 3 * _stretched(share * (1 - share) * gap**2 / _power(tones)) - 2.5,
+        "colourfulness": math.log((abs(variances[1]) + QUANTISATION) / _power(tones)) / 1.5 + 3,
     }
 
 

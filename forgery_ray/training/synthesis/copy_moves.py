@@ -56,10 +56,10 @@ def staged(photo: Pixels, is_forged: bool, rng: Generator) -> tuple[Pixels, Copy
         pixels = _tiled(pixels, rng)
     if rng.random() < 0.1:
         pixels = _with_look_alike(pixels, rng)
+    if rng.random() < 0.12:
+        pixels = _lettered(pixels, rng)
     if is_forged:
         pixels, copy = _with_copy(pixels, rng)
-    if rng.random() < 0.1:
-        pixels = _lettered(pixels, rng)
     if rng.random() < 0.08:
         pixels = processing.captioned(pixels, rng)
     if rng.random() < 0.1:
@@ -190,17 +190,20 @@ def _tiled(pixels: Pixels, rng: Generator) -> Pixels:
 
 
 def _lettered(pixels: Pixels, rng: Generator) -> Pixels:
-    """Lines of text, in which letters and whole words recur exactly."""
-    drawn, (height, width) = pixels.copy(), pixels.shape[:2]
-    words = [
-        "".join(rng.choice(list(string.ascii_letters + string.digits), rng.integers(2, 8))) for _ in range(6)
-    ]
-    font, scale, weight = int(rng.integers(8)), log_uniform(rng, 0.4, 1.8), int(rng.integers(1, 4))
-    ink = [(255, 255, 255), (0, 0, 0), tuple(rng.integers(0, 256, 3).tolist())][rng.integers(3)]
-    top, spacing, lines = int(rng.integers(height - 20)), round(34 * scale), int(rng.integers(1, 5))
-    if rng.random() < 0.5:
-        drawn[top : top + lines * spacing + spacing // 3] = 255 - np.array(ink)
+    """A caption, a sign or a watermark, in which letters and whole words recur exactly."""
+    height, width = pixels.shape[:2]
+    letters, board = np.zeros((2, height, width), np.uint8)
+    words = ["".join(rng.choice(list(string.ascii_letters), rng.integers(1, 7))) for _ in range(6)]
+    font, scale, weight = int(rng.integers(8)), log_uniform(rng, 0.4, 2.5), int(rng.integers(1, 4))
+    top, spacing, lines = int(rng.integers(height - 40)), round(34 * scale), int(rng.integers(1, 5))
+    board[top : top + lines * spacing + spacing // 3] = rng.integers(2)
     for line in range(1, lines + 1):
         origin = int(rng.integers(width // 3)), top + line * spacing
-        cv2.putText(drawn, " ".join(rng.choice(words, 4)), origin, font, scale, ink, weight, cv2.LINE_AA)
-    return drawn
+        cv2.putText(letters, " ".join(rng.choice(words, 4)), origin, font, scale, 255, weight, cv2.LINE_AA)
+    slant = np.eye(2, 3) + rng.normal(0, 0.1, (2, 3)) * rng.integers(2)
+    ink = np.array([(255, 255, 255), (0, 0, 0), rng.integers(0, 256, 3)][rng.integers(3)])
+    opacity = min(rng.uniform(0.4, 2), 1)
+    for colour, cover in ((255 - ink, board.astype(np.float32)), (ink, letters / np.float32(255))):
+        alpha = cv2.warpAffine(cover, slant, (width, height))[..., None] * opacity
+        pixels = outlines.blended(pixels, colour, alpha)
+    return pixels
