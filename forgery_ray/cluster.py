@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import signal
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -37,6 +38,7 @@ def connected() -> Iterator[bool]:
     with (
         mock.patch.dict(os.environ, RAY_BACKEND_LOG_LEVEL=os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")),
         _remote_cluster(address) if address else _local_cluster(),
+        _sigterm_as_interrupt(),
     ):
         yield address is None
 
@@ -85,6 +87,19 @@ def log_relay() -> Iterator[Queue]:
         thread.join()
 
 
+@contextmanager
+def _sigterm_as_interrupt() -> Iterator[None]:
+    """`ray job stop` and Kubernetes send SIGTERM, on which Ray's own handler aborts with a stack dump."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous or signal.SIG_DFL)
+
+
 def _running_cluster() -> str | None:
     if address := os.environ.get("RAY_ADDRESS"):
         return None if address == "local" else address
@@ -126,6 +141,8 @@ def _local_cluster() -> Iterator[None]:
                     include_dashboard=False,
                     logging_level=logging.ERROR,
                     log_to_driver=False,
+                    # Ray ends a spare worker after one idle second, and the next task pays for its imports.
+                    _system_config={"idle_worker_killing_time_threshold_ms": 60_000},
                     runtime_env={"env_vars": worker_variables},
                 )
             yield

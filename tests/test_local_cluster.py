@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pytest
 from making import upload
 from servers import command, running, wait_until
 
@@ -66,19 +67,21 @@ def test_training_with_only_a_profile_file(minio, bucket, dataset, tmp_path, mon
     assert {path.name for path in tmp_path.iterdir()} == {".aws", "b"}
 
 
-def interrupt(arguments, once_it_prints):
+def interrupt(arguments, once_it_prints, send=lambda pid: os.killpg(pid, signal.SIGINT)):
     with running(arguments, {}, stderr=subprocess.PIPE, text=True, start_new_session=True) as job:
         watcher = Watcher(job)
         assert any(once_it_prints in line for line in job.stderr)
         watcher.look()
-        os.killpg(job.pid, signal.SIGINT)
+        send(job.pid)
         wait_until(watcher.look)
         watcher.check_silent_and_gone()
         assert (job.returncode, "Traceback" in job.stderr.read()) == (130, False)
 
 
-def test_ctrl_c_stops_a_training_and_keeps_its_checkpoint(dataset, tmp_path):
-    interrupt(command("train", dataset, tmp_path, "--detector", "copy_move", "--recipe", "paper"), "Epoch 1/")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_training_keeps_its_checkpoint(dataset, tmp_path, stop):
+    train = command("train", dataset, tmp_path, "--detector", "copy_move", "--recipe", "paper")
+    interrupt(train, "Epoch 1/", lambda pid: os.kill(pid, stop))
     assert [path.name for path in tmp_path.glob("copy_move*")] == ["copy_move.checkpoint"]
 
 

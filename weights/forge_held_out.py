@@ -26,7 +26,7 @@ def main(manifest: Path, output: Path) -> None:
     def some_photo() -> Pixels:
         return decode(Path(rng.choice(photos)).read_bytes())[0].shrunk(800_000)
 
-    output.mkdir(parents=True)
+    output.mkdir(parents=True, exist_ok=True)
     for number in range(EACH):
         forgeries = {
             "splice": edited_square(some_photo(), some_photo(), 320, rng)[0],
