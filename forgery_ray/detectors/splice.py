@@ -38,7 +38,7 @@ def _stitched(views: Tiles, logits: Logits) -> Logits:
         sums[:, top:bottom, left:right] += maps
         counts[top:bottom, left:right] += 1
     columns, rows = (math.ceil(length / CELL) for length in views.working)
-    return (sums / counts)[:, :rows, :columns]
+    return (sums / counts)[:, :rows, :columns].astype(np.float32)
 
 
 def _strongest_seams(seam: Logits, most: int = 3) -> list[Box]:
