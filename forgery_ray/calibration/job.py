@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.special import logit
 
 from forgery_ray import storage
 from forgery_ray.calibration import thresholds
@@ -78,5 +77,4 @@ def _distinct_labelled_rows(run: RunOutput, detectors: list[DetectorName]) -> pa
 
 
 def _logits(scores: pa.ChunkedArray, scale: Calibration | None) -> thresholds.Floats:
-    scale = scale or Calibration()
-    return (logit(scores.fill_null(0).to_numpy()) - scale.intercept) / scale.slope
+    return (scale or Calibration()).logits(scores.fill_null(0).to_numpy())

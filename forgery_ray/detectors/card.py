@@ -3,6 +3,8 @@
 import math
 from typing import Any, Literal, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from forgery_ray.detectors.architectures import ARCHITECTURES
@@ -43,6 +45,11 @@ class Calibration(Strict):
     def score(self, logit: float) -> float:
         scaled = self.slope * min(max(logit, -LOGIT_LIMIT), LOGIT_LIMIT) + self.intercept
         return 1 / (1 + math.exp(-min(max(scaled, -LOGIT_LIMIT), LOGIT_LIMIT)))
+
+    def logits(self, scores: ArrayLike) -> np.ndarray:
+        """The inverse of `score`. A score of 0 gives -inf."""
+        with np.errstate(divide="ignore"):
+            return (np.log(scores) - np.log1p(np.negative(scores)) - self.intercept) / self.slope
 
     def threshold(self, logit: float) -> float:
         """Above the score of `logit`, even where scores have reached their limit."""

@@ -15,10 +15,9 @@ from ray.train.torch import TorchTrainer
 
 from forgery_ray import cluster, storage
 from forgery_ray.detectors import bundle
-from forgery_ray.detectors.card import Card
+from forgery_ray.detectors.card import Calibration, Card, Thresholds
 from forgery_ray.detectors.torch_runtime import build_network
 from forgery_ray.errors import JobFailed, UsageError, root_cause
-from forgery_ray.labels import DetectorName
 from forgery_ray.settings import TrainSettings
 from forgery_ray.sources.inputs import open_source
 from forgery_ray.training import examples as data
@@ -46,7 +45,8 @@ def run_training(settings: TrainSettings) -> Card:
             raise UsageError(
                 f"{settings.output} already has a {detector} detector; pass --overwrite to replace it."
             )
-    first_weights = _first_weights(recipe, detector)
+        earlier = bundle.load_model(bundle.locate(recipe.start_from), detector) if recipe.start_from else None
+    first_weights = _first_weights(recipe, earlier)
     checkpoint = storage.join(settings.output, f"{detector}.checkpoint")
 
     with cluster.connected() as is_local:
@@ -77,6 +77,7 @@ def run_training(settings: TrainSettings) -> Card:
         architecture=recipe.architecture,
         preprocessing=recipe.preprocessing,
         weights=bundle.describe_weights(detector, outcome.weights),
+        thresholds=_review_threshold_of(earlier.card) if earlier else Thresholds(),
         training={
             "data": about_data | {"left_out": left_out, "unreadable": unreadable},
             "recipe": recipe.model_dump(mode="json"),
@@ -89,14 +90,13 @@ def run_training(settings: TrainSettings) -> Card:
     return card
 
 
-def _first_weights(recipe: Recipe, detector: DetectorName) -> bytes:
+def _first_weights(recipe: Recipe, earlier: bundle.Model | None) -> bytes:
     """Built on the driver, so that a wrong recipe fails early and only one process asks the model hub."""
     torch.manual_seed(recipe.seed)
     pretrained = {"pretrained": True} if recipe.pretrained and not recipe.start_from else {}
     try:
         network = build_network(recipe.architecture, recipe.preprocessing, **pretrained)
-        if recipe.start_from:
-            earlier = bundle.load_model(bundle.locate(recipe.start_from), detector)
+        if earlier:
             network.load_state_dict(safetensors.torch.load(earlier.weights))
         for name in (recipe.loss.l2_module, *(name for frozen in recipe.frozen for name in frozen.modules)):
             network.get_submodule(name)
@@ -105,6 +105,12 @@ def _first_weights(recipe: Recipe, detector: DetectorName) -> bytes:
     except Exception as error:  # timm, torch and the hub each have their own.
         raise UsageError(f"The recipe's network cannot be built: {root_cause(error)}") from error
     return safetensors.torch.save(weights_of(network))
+
+
+def _review_threshold_of(card: Card) -> Thresholds:
+    """Where the earlier detector raised review, on the uncalibrated scale. 0.5 can be far too low."""
+    scale = card.calibration or Calibration()
+    return Thresholds(review=Calibration().score(float(scale.logits(card.thresholds.review))))
 
 
 def _scaling(settings: TrainSettings, is_local: bool) -> ScalingConfig:
