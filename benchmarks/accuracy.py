@@ -5,6 +5,7 @@ SETS is a folder with NAME/manifest.csv for each set that is named in TARGETS.
 
 import argparse
 import json
+import os
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,9 @@ import pyarrow.parquet as pq
 from PIL import Image
 
 import forgery_ray
+from forgery_ray.detectors.bundle import detectors_in, load_models
 from forgery_ray.images.decode import decode
+from forgery_ray.labels import DETECTORS
 from forgery_ray.sources.inputs import open_source
 
 TARGETS = [
@@ -36,8 +39,10 @@ Shards = dict[str, dict[str, Any]]
 
 
 def items_of(manifest: Path, shard: str | None = None) -> Iterator[dict[str, str]]:
+    """A manifest without shards of its own is named after its folder."""
     for item in open_source(str(manifest.resolve()), "").items():
-        yield {"uri": item["uri"], "label": item["label"], "shard": shard or item["shard"]}
+        own = manifest.resolve().parent.name if item["shard"] == manifest.name else item["shard"]
+        yield {"uri": item["uri"], "label": item.get("label") or "authentic", "shard": shard or own}
 
 
 def resaved(item: dict[str, str], path: Path) -> dict[str, str]:
@@ -45,7 +50,7 @@ def resaved(item: dict[str, str], path: Path) -> dict[str, str]:
     return item | {"uri": str(path), "shard": item["shard"] + RESAVED}
 
 
-def measured(items: list[dict[str, str]], bundle: Path | None, output: Path) -> Shards:
+def measured(items: list[dict[str, str]], bundle: str | None, output: Path) -> Shards:
     manifest = output.with_suffix(".parquet")
     pq.write_table(pa.Table.from_pylist(items), manifest)
     forgery_ray.screen(manifest, output, models=bundle)
@@ -84,11 +89,19 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", type=Path)
     parser.add_argument(
-        "--photos", type=Path, nargs="*", default=[], help="manifests of ordinary photographs"
+        "--photos", type=Path, nargs="+", required=True, help="manifests of ordinary photographs"
     )
-    parser.add_argument("--models", type=Path, help="a calibrated bundle, in place of the packaged one")
-    parser.add_argument("--paper", type=Path, help="a bundle of the three paper recipes, to show beside it")
+    parser.add_argument(
+        "--models", type=os.path.abspath, help="a calibrated bundle, in place of the packaged one"
+    )
+    parser.add_argument(
+        "--paper", type=os.path.abspath, help="a bundle of the three paper recipes, to show beside it"
+    )
     arguments = parser.parse_args()
+    if any(model.card.thresholds.flag is None for model in load_models(arguments.models)):
+        parser.error("--models must be calibrated")
+    if arguments.paper and len(detectors_in(arguments.paper)) < len(DETECTORS):
+        parser.error("--paper must hold all three detectors")
 
     items = [item for name in SETS for item in items_of(arguments.sets / name / "manifest.csv", name)]
     photos = [item for manifest in arguments.photos for item in items_of(manifest)]

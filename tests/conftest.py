@@ -53,3 +53,19 @@ def dataset(tmp_path_factory):
 @pytest.fixture(scope="session")
 def bundle(tmp_path_factory):
     return write_bundle(tmp_path_factory.mktemp("bundle"))
+
+
+@pytest.fixture
+def small_autoencoder(monkeypatch, tmp_path):
+    """A real, untrained one, in place of the download. Returns a list of the times that it was asked for."""
+    import torch
+    from diffusers import AutoencoderKL
+
+    from forgery_ray.training.synthesis import autoencoders
+
+    torch.manual_seed(0)
+    blocks = {"down_block_types": ["DownEncoderBlock2D"] * 3, "up_block_types": ["UpDecoderBlock2D"] * 3}
+    network, calls = AutoencoderKL(block_out_channels=[32] * 3, **blocks).eval(), []
+    monkeypatch.setattr(autoencoders, "_network", lambda name: calls.append(name) or network)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    return calls

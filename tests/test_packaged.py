@@ -74,6 +74,12 @@ def test_they_abstain_on_icons_strips_and_blanks(panel, image):
     assert judged(panel, image) == {}
 
 
+def test_detail_counts_in_any_channel_and_direction(panel, photos):
+    pixels = np.asarray(photos[0])
+    for odd in (pixels * np.uint8([1, 0, 1]), pixels[:, :1].repeat(640, 1)):
+        assert set(judged(panel, Image.fromarray(odd))) == set(DETECTORS)
+
+
 @pytest.mark.parametrize("size", [(128, 128), (129, 1001), (193, 135), (2600, 1900)])
 def test_regions_and_maps_fit_any_frame(panel, size):
     results = judged(panel, photo(0, (320, 240)).effect_spread(3).resize(size, Image.Resampling.NEAREST))

@@ -81,7 +81,7 @@ def test_workers_take_equal_steps_and_measure_each_example_once(count, workers):
 def test_only_training_batches_are_augmented(dataset, detector):
     def squares(seed, is_training):
         step = Step([Example(str(dataset.parent / "images/splice/0.jpg"), True)], (seed,), is_training)
-        return make_batch(paper_recipe(detector), step)["inputs"]
+        return make_batch(paper_recipe(detector), step)["input0"]
 
     assert np.array_equal(squares(1, False), squares(2, False))
     assert np.array_equal(squares(1, True), squares(1, True))

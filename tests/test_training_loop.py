@@ -9,6 +9,7 @@ from forgery_ray.sources.inputs import open_source
 from forgery_ray.training.examples import Labels, select_examples
 from forgery_ray.training.loop import Trainer
 from forgery_ray.training.objective import sample_losses
+from forgery_ray.training.recipe import Loss
 from forgery_ray.training.splits import split_examples
 from forgery_ray.training.state import Identity, TrainingState, weights_of
 
@@ -49,8 +50,28 @@ def test_the_backbone_is_frozen_and_then_only_its_deeper_layers_learn(dataset):
     assert {name.split(".")[2] for name in second if name.startswith("backbone.blocks")} == {"4", "5"}
 
 
-def test_a_resumed_run_ends_exactly_as_an_unbroken_one(dataset):
-    changes = {"epochs": 4, "plateau": {"watch": "auc", "factor": 0.5, "patience": 1}}
+def test_the_peak_loss_rewards_an_edit_found_and_punishes_an_alarm_far_from_it():
+    targets, logits = torch.zeros(3, 2, 8, 8), torch.full((3, 2, 8, 8), -9.0)
+    targets[:, 0, :2, :2] = 1
+    logits[:2, 0, :2, :2] = logits[1, 0, 6:, 6:] = 9
+    peaks = sample_losses(logits, targets, Loss(peak=1)) - sample_losses(logits, targets, Loss())
+    assert peaks.tolist() == pytest.approx([0, 9, 9], abs=0.01)
+
+
+def test_muon_moves_the_kernels_that_it_is_given(dataset):
+    muon = {"modules": [""], "learning_rate": 1e-2}
+    trainer, splits, _ = prepared(dataset, "copy_move", epochs=1, learning_rate=1e-12, muon=muon)
+    before = weights_of(trainer.state.network)
+    trainer.fit(splits)
+    moved = {
+        name for name, now in weights_of(trainer.state.network).items() if not now.allclose(before[name])
+    }
+    assert moved == {name for name, weight in before.items() if weight.ndim == 4}
+
+
+@pytest.mark.parametrize("muon", [None, {"modules": [""], "learning_rate": 1e-4}])
+def test_a_resumed_run_ends_exactly_as_an_unbroken_one(dataset, muon):
+    changes = {"epochs": 4, "plateau": {"watch": "auc", "factor": 0.5, "patience": 1}, "muon": muon}
     unbroken, splits, recipe = prepared(dataset, "ai_generated", **changes)
     checkpoints = []
     results = unbroken.fit(

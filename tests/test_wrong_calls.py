@@ -61,6 +61,9 @@ def test_wrong_settings(refused, tmp_path, dataset):
         ("learning_rate: -1", "`learning_rate` is -1"),
         ("architecture: {options: {pooling: median}}", "pooling should be"),
         ("frozen: [{modules: [trunk]}]", "trunk"),
+        ("base: default\nplateau: {watch: loss, factor: 0.5, patience: 1}", "cannot be combined"),
+        ("base: default\naugmentation: {mirror: true}", "only for whole_images"),
+        ("base: paper\nsamples: {per_image: 4}", "must be 1"),
     ],
 )
 def test_wrong_recipes(refused, tmp_path, dataset, text, cause):

@@ -1,5 +1,7 @@
 base: default
 start_from: null
-split: {validation: 0.03}
-epochs: 5
-learning_rate: 7.0e-4
+samples: {per_image: 2, reconstructed: 0.3}
+split: {validation: 0.02}
+epochs: 4
+learning_rate: 1.0e-3
+muon: {learning_rate: 2.0e-3}

@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from forgery_ray.detectors.copy_move import WORKING_PIXELS
 from forgery_ray.images.decode import decode
-from forgery_ray.images.picture import Pixels
+from forgery_ray.images.picture import Picture, Pixels
 from forgery_ray.training.synthesis.copy_moves import staged
-from forgery_ray.training.synthesis.splices import edited_square
+from forgery_ray.training.synthesis.splices import Photo, edited_frame
 
 EACH = 150
 
@@ -23,14 +24,18 @@ def main(manifest: Path, output: Path) -> None:
         rows = list(csv.reader(file))
     photos, rng = [uri for uri, label, _ in rows if label == "authentic"], np.random.default_rng(0)
 
-    def some_photo() -> Pixels:
-        return decode(Path(rng.choice(photos)).read_bytes())[0].shrunk(800_000)
+    def some_photo() -> Picture:
+        return decode(Path(rng.choice(photos)).read_bytes())[0]
+
+    def spliced() -> Pixels:
+        pixels, layers = edited_frame(Photo(some_photo(), rng), [Photo(some_photo(), rng)], 320, 448, rng)
+        return pixels if layers.any() else spliced()
 
     output.mkdir(parents=True, exist_ok=True)
     for number in range(EACH):
         forgeries = {
-            "splice": edited_square(some_photo(), some_photo(), 320, rng)[0],
-            "copy_move": staged(some_photo(), True, rng)[0],
+            "splice": spliced(),
+            "copy_move": staged(some_photo().shrunk(WORKING_PIXELS), True, rng)[0],
         }
         for label, pixels in forgeries.items():
             Image.fromarray(pixels).save(output / f"{label}-{number}.png", compress_level=1)

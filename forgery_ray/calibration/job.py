@@ -1,5 +1,6 @@
 """The `calibrate` job: thresholds for a chosen false-alarm rate, written to a bundle's cards."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from forgery_ray.calibration import thresholds
 from forgery_ray.detectors import bundle
 from forgery_ray.detectors.card import Calibration, Card, Thresholds
 from forgery_ray.errors import UsageError
-from forgery_ray.labels import AUTHENTIC, DetectorName, training_positives
+from forgery_ray.labels import AUTHENTIC, DETECTORS, DetectorName, training_positives
 from forgery_ray.screening.output import RunOutput
 from forgery_ray.screening.summary import DetectorSummary
 from forgery_ray.settings import CalibrateSettings
+
+log = logging.getLogger(__name__)
 
 
 def run_calibration(settings: CalibrateSettings) -> list[Card]:
@@ -36,6 +39,8 @@ def run_calibration(settings: CalibrateSettings) -> list[Card]:
             f"A false-alarm rate of {100 * settings.false_alarm_rate:g}% needs {needed:,} different "
             f"scored images labelled authentic, and {settings.run} has {judged:,}."
         )
+    if absent := [name for name in DETECTORS if name not in detectors]:
+        log.warning("The run lacks %s. Screening with more detectors raises the rate.", " and ".join(absent))
     images = authentic.shape[1]
     basis: dict[str, Any] = {"authentic_images": images, "detectors": list(detectors)}
     levels = {}

@@ -18,7 +18,7 @@ ARCHITECTURES = {
     "four_block_cnn": Parts("four_block_cnn:FourBlockCnn", "whole_image:WholeImageDetector"),
     "seam_finder": Parts("seam_network:SeamNetwork", "splice:SpliceDetector"),
     "match_verifier": Parts("match_verifier:MatchVerifier", "copy_move:CopyMoveDetector"),
-    "generator_traces": Parts("texture_network:TextureNetwork", "ai_generated:GeneratedDetector"),
+    "generator_traces": Parts("generator_network:GeneratorNetwork", "ai_generated:GeneratedDetector"),
 }
 
 

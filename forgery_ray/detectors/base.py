@@ -29,6 +29,18 @@ class Finding:
     regions: tuple[Box, ...] = ()
 
 
+def joined(*arguments: np.ndarray) -> np.ndarray:
+    """The inputs of a network that takes several arguments, as one record for each row."""
+    records = np.empty(len(arguments[0]), [("", own.dtype, own.shape[1:]) for own in arguments])
+    for field, own in zip(arguments_of(records), arguments, strict=True):
+        field[...] = own
+    return records
+
+
+def arguments_of(inputs: np.ndarray) -> list[np.ndarray]:
+    return [inputs[name] for name in inputs.dtype.names] if inputs.dtype.names else [inputs]
+
+
 OwnViews = TypeVar("OwnViews", bound=Views)
 
 

@@ -16,6 +16,7 @@ from forgery_ray.images.picture import Picture, Pixels
 WORKING_PIXELS = 640_000
 KEYPOINTS_PER_SIDE = 7  # Matching takes their square, so its time follows the picture's area.
 KEYPOINT_PROPOSALS = 6
+CHANCE_PEAK = 5.5  # Standard deviations. Grain agrees this well somewhere in any picture.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +55,9 @@ def find_matches(pixels: Pixels) -> list[Match]:
     keypoints = find_keypoints(scene.grey, round(KEYPOINTS_PER_SIDE * math.sqrt(scene.grey.size)))
     proposals = [*keypoint_proposals(keypoints, KEYPOINT_PROPOSALS), *grain_proposals(scene.grey)]
     votes = sum(proposal.votes for proposal in proposals)
-    return [measured(scene, each, votes - each.votes) for each in proposals if is_plausible(each.warp)]
+    plausible = [each for each in proposals if is_plausible(each.warp)]
+    promising = [each for each in plausible if each.votes or each.grain_peak > CHANCE_PEAK]
+    return [measured(scene, each, votes - each.votes) for each in promising or plausible]
 
 
 def _box(places: np.ndarray, zoom: tuple[float, float], frame: tuple[int, int]) -> Box:

@@ -16,7 +16,7 @@ from safetensors import SafetensorError
 
 from forgery_ray import storage
 from forgery_ray.detectors.architectures import detector_class
-from forgery_ray.detectors.base import Logits
+from forgery_ray.detectors.base import Logits, arguments_of
 from forgery_ray.detectors.bundle import Model
 
 # Importing OpenVINO reports to Intel, unless its telemetry package cannot be imported.
@@ -48,16 +48,17 @@ class OpenVinoRunner:
             options["INFERENCE_PRECISION_HINT"] = "f32"
         compiled = core.compile_model(network, "CPU", options)
         self._request = compiled.create_infer_request()
-        self._input = self._request.get_input_tensor().data
+        self._arguments = [tensor.data for tensor in self._request.input_tensors]
         chosen = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
         names = {"f32": "fp32", "f16": "fp16"}
         self.runtime = {"engine": "openvino", "device": "cpu", "precision": names.get(chosen, chosen)}
 
     def __call__(self, inputs: np.ndarray) -> Logits:
-        logits = []
-        for start in range(0, len(inputs), len(self._input)):
-            batch = inputs[start : start + len(self._input)]
-            self._input[: len(batch)] = batch
+        logits, count = [], len(self._arguments[0])
+        for start in range(0, len(inputs), count):
+            batch = inputs[start : start + count]
+            for argument, values in zip(self._arguments, arguments_of(batch), strict=True):
+                argument[: len(batch)] = values
             logits.append(self._request.infer()[0][: len(batch)])
         return np.concatenate(logits)
 
@@ -79,7 +80,7 @@ def _trace(model: Model) -> Graph:
     source = load_network(model)
     example = source.example(detector_class(model.card.architecture.name).cpu_batch)
     with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
-        program = torch.export.export(source, (example,))
-        network = openvino.convert_model(program, input=[list(example.shape)])
+        program = torch.export.export(source, example)
+        network = openvino.convert_model(program, input=[list(argument.shape) for argument in example])
         openvino.save_model(network, Path(folder, "graph.xml"), compress_to_fp16=False)
         return {part: np.fromfile(Path(folder, f"graph.{part}"), np.uint8) for part in ("xml", "bin")}

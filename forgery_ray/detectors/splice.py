@@ -1,17 +1,22 @@
 """Finds the seam of a local edit anywhere in the frame."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from forgery_ray.detectors.base import Box, Detector, Finding, Logits
-from forgery_ray.detectors.tiles import Tiles, can_judge, cut, spread
+from forgery_ray.detectors.base import Box, Detector, Finding, Logits, joined
+from forgery_ray.detectors.blocks import BLOCK
+from forgery_ray.detectors.jpeg_history import history_planes
+from forgery_ray.detectors.tiles import Tiles, can_judge, cut, spread, squares
 from forgery_ray.images.picture import Picture
 
 CELL = 16
-WORKING_PIXELS = 800_000  # A larger frame only adds chances of a false alarm.
-SEAM_CELLS = 8
+WORKING_PIXELS = 2_500_000  # Shrinking erases the JPEG history, so frames up to about 1080p keep their size.
+SEAM_CELLS = 4
+# The highest of more cells is higher by chance. This is the rise on held-out photographs for each e-fold.
+CHANCE_RISE, USUAL_CELLS = 0.7, 750
 
 
 class SpliceDetector(Detector[Tiles]):
@@ -22,10 +27,13 @@ class SpliceDetector(Detector[Tiles]):
         tops, lefts = (
             spread(length, self.size, math.ceil(length / self.size), CELL) for length in pixels.shape[:2]
         )
-        return cut(picture, pixels, self.size, [(left, top) for top in tops for left in lefts])
+        tiles = cut(picture, pixels, self.size, [(left, top) for top in tops for left in lefts])
+        boxes = np.floor_divide(tiles.boxes, BLOCK)
+        return replace(tiles, inputs=joined(tiles.inputs, squares(history_planes(pixels), boxes)))
 
     def conclude(self, views: Tiles, logits: Logits) -> Finding:
         seam, area = _stitched(views, logits)
+        seam -= CHANCE_RISE * math.log(seam.size / USUAL_CELLS)
         logit = float(np.sort(seam, axis=None)[-SEAM_CELLS:].mean())
         return Finding(logit, area, tuple(map(views.on_picture, _strongest_seams(seam))))
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from forgery_ray.detectors.base import Box, Views
@@ -26,17 +27,19 @@ class Tiles(Views):
 
 
 def cut(picture: Picture, pixels: Pixels, side: int, corners: list[tuple[int, int]]) -> Tiles:
-    """Squares of `pixels`, a working copy of `picture`. What they need beyond its edges is mirrored."""
+    """Squares of `pixels`, a working copy of `picture`."""
     height, width = pixels.shape[:2]
-    right, bottom = np.max(corners, 0) + side
-    if right > width or bottom > height:
-        pixels = np.pad(pixels, ((0, max(bottom - height, 0)), (0, max(right - width, 0)), (0, 0)), "reflect")
-    return Tiles(
-        inputs=np.stack([pixels[top : top + side, left : left + side] for left, top in corners]),
-        boxes=tuple((left, top, left + side, top + side) for left, top in corners),
-        working=(width, height),
-        frame=(picture.width, picture.height),
-    )
+    boxes = tuple((left, top, left + side, top + side) for left, top in corners)
+    frame = picture.width, picture.height
+    return Tiles(inputs=squares(pixels, np.array(boxes)), boxes=boxes, working=(width, height), frame=frame)
+
+
+def squares(planes: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """What a box needs beyond the edges is mirrored."""
+    across, down = np.maximum(boxes.max(0)[2:] - planes.shape[1::-1], 0)
+    if across or down:
+        planes = np.pad(planes, ((0, down), (0, across), (0, 0)), "reflect")
+    return np.stack([planes[top:bottom, left:right] for left, top, right, bottom in boxes])
 
 
 def spread(length: int, side: int, count: int, step: int) -> list[int]:
@@ -46,8 +49,9 @@ def spread(length: int, side: int, count: int, step: int) -> list[int]:
 
 
 def detail(pixels: Pixels) -> float:
-    green = pixels[::4, :, 1].astype(np.int16)
-    return float(np.abs(np.diff(green)).mean())
+    rows, below = pixels[:-1:4], pixels[1::4]
+    steps = cv2.norm(rows[:, 1:], rows[:, :-1], cv2.NORM_L1) + cv2.norm(rows, below, cv2.NORM_L1)
+    return steps / (2 * rows.size)
 
 
 def can_judge(pixels: Pixels) -> bool:

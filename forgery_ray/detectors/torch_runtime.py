@@ -8,7 +8,7 @@ import torch
 from safetensors import SafetensorError
 
 from forgery_ray.detectors.architectures import network_class
-from forgery_ray.detectors.base import Logits
+from forgery_ray.detectors.base import Logits, arguments_of
 from forgery_ray.detectors.bundle import Model
 from forgery_ray.detectors.card import Architecture, Preprocessing
 from forgery_ray.detectors.networks.base import Network
@@ -51,6 +51,10 @@ class TorchRunner:
     @torch.inference_mode()
     def __call__(self, inputs: np.ndarray) -> Logits:
         with torch.autocast(self._device.type, torch.float16, enabled=self._half):
-            batches = torch.from_numpy(inputs).split(GPU_BATCH)
-            logits = [self._network(batch.to(self._device, non_blocking=True)) for batch in batches]
+            parts = (torch.from_numpy(np.ascontiguousarray(own)) for own in arguments_of(inputs))
+            batches = zip(*(part.split(GPU_BATCH) for part in parts), strict=True)
+            logits = [
+                self._network(*(own.to(self._device, non_blocking=True) for own in batch))
+                for batch in batches
+            ]
         return torch.cat(logits).cpu().numpy().astype(np.float32)

@@ -34,11 +34,12 @@ class Screener:
         rows: list[Row] = items.select(ITEM_SCHEMA.names).to_pylist()
         looks = self._threads.map(self._look, rows)
         readable = [(row, look) for row, look in zip(rows, looks, strict=True) if look is not None]
+        cards = self.panel.cards
         judged = self.panel.judge([look for _, look in readable])
         for (row, _), results in zip(readable, judged, strict=True):
             scores = {detector: result.score for detector, result in results.items()}
             row |= {f"{detector}_score": score for detector, score in scores.items()}
-            row |= {"forgery_score": forgery_score(scores), "verdict": verdict(scores, self.panel.cards)}
+            row |= {"forgery_score": forgery_score(scores, cards), "verdict": verdict(scores, cards)}
         stamp = {"model_version": self._version, "screened_at": datetime.now(UTC)}
         table = pa.Table.from_pylist([row | stamp for row in rows], SCHEMA)
         return with_own_columns(table, items.drop_columns(ITEM_SCHEMA.names))

@@ -5,8 +5,12 @@ from collections.abc import Mapping
 from forgery_ray.detectors.card import Card
 
 
-def forgery_score(scores: Mapping[str, float]) -> float | None:
-    return max(scores.values(), default=None)
+def forgery_score(scores: Mapping[str, float], cards: Mapping[str, Card]) -> float | None:
+    """Each score's odds over those of its review threshold, so that an unsure detector drowns no sure one."""
+    pairs = [(score, cards[detector].thresholds.review) for detector, score in scores.items()]
+    return max(
+        (score * (1 - at) / (score * (1 - at) + (1 - score) * at) for score, at in pairs), default=None
+    )
 
 
 def verdict(scores: Mapping[str, float], cards: Mapping[str, Card]) -> str | None:

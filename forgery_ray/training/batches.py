@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forgery_ray import storage
+from forgery_ray.detectors.base import arguments_of
 from forgery_ray.images.decode import MAX_BYTES, decode
 from forgery_ray.sources.source import batched
 from forgery_ray.training.examples import FETCH_THREADS, Example
@@ -29,7 +30,7 @@ class Step(NamedTuple):
     is_training: bool
 
 
-Batch = dict[str, np.ndarray]  # `inputs`, and the `targets` for them.
+Batch = dict[str, np.ndarray]  # The network's arguments in order, and then `targets`.
 Feed = Callable[[Recipe, Sequence[Step]], Iterable[Batch]]
 
 
@@ -60,7 +61,8 @@ def make_batch(recipe: Recipe, step: Step) -> Batch:
         sampler = pkgutil.resolve_name(f"forgery_ray.training.{SAMPLERS[recipe.samples.kind]}")
         samples = sampler(images, recipe, np.random.default_rng(step.seed), step.is_training)
         inputs, targets = zip(*samples, strict=True)
-    return {"inputs": np.stack(inputs), "targets": np.array(targets, np.float32)}
+    batch = {f"input{n}": np.ascontiguousarray(own) for n, own in enumerate(arguments_of(np.array(inputs)))}
+    return batch | {"targets": np.array(targets, np.float32)}
 
 
 def feed_in_process(recipe: Recipe, steps: Sequence[Step]) -> Iterable[Batch]:

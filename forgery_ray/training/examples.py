@@ -36,12 +36,8 @@ class Labels(NamedTuple):
     def of(cls, detector: DetectorName, samples: Samples) -> "Labels":
         if samples.kind == "whole_images":
             return cls((AUTHENTIC,), training_positives(detector), (False, True))
-        # A crop of a real splice may miss the edit, so only synthetic ones teach the maps.
-        return cls(
-            (AUTHENTIC, UNLABELLED),
-            () if samples.kind == "splices" else training_positives(detector),
-            (False,),
-        )
+        # A crop of a real splice may miss the edit, and a `tampered` image may hold no copy.
+        return cls((AUTHENTIC, UNLABELLED), () if samples.kind == "splices" else (detector,), (False,))
 
 
 class Inspection(NamedTuple):

@@ -9,14 +9,12 @@ from dataclasses import asdict
 
 import ray
 import safetensors.torch
-import torch
 from ray.train import FailureConfig, LoggingConfig, RunConfig, ScalingConfig
 from ray.train.torch import TorchTrainer
 
 from forgery_ray import cluster, storage
 from forgery_ray.detectors import bundle
 from forgery_ray.detectors.card import Calibration, Card, Thresholds
-from forgery_ray.detectors.torch_runtime import build_network
 from forgery_ray.errors import JobFailed, UsageError, root_cause
 from forgery_ray.settings import TrainSettings
 from forgery_ray.sources.inputs import open_source
@@ -25,6 +23,7 @@ from forgery_ray.training.ray_feed import inspect_with_ray_data
 from forgery_ray.training.recipe import Recipe, load_recipe
 from forgery_ray.training.rendezvous import FileRendezvous
 from forgery_ray.training.splits import split_examples
+from forgery_ray.training.start import first_network, rehearse
 from forgery_ray.training.state import Identity, checkpoint_header, weights_of
 from forgery_ray.training.worker import Assignment, Outcome, train_on_worker
 
@@ -46,7 +45,7 @@ def run_training(settings: TrainSettings) -> Card:
                 f"{settings.output} already has a {detector} detector; pass --overwrite to replace it."
             )
         earlier = bundle.load_model(bundle.locate(recipe.start_from), detector) if recipe.start_from else None
-    first_weights = _first_weights(recipe, earlier)
+    network = first_network(recipe, earlier)
     checkpoint = storage.join(settings.output, f"{detector}.checkpoint")
 
     with cluster.connected() as is_local:
@@ -55,6 +54,8 @@ def run_training(settings: TrainSettings) -> Card:
         _log_counts("Left out for their label", left_out)
         _log_counts("Left out as unreadable", unreadable)
         data.require_classes(examples, labels, "readable image")
+        if not any(example.forged for example in examples):
+            recipe = recipe.for_photographs_alone()
         splits = split_examples(examples, recipe.split, recipe.seed)
         sizes = {
             name: Counter(_class_name(e) for e in part) for name, part in splits._asdict().items() if part
@@ -64,6 +65,8 @@ def run_training(settings: TrainSettings) -> Card:
         identity = Identity.of(recipe, data.fingerprint(examples))
         with storage.as_usage_error():
             _admit_checkpoint(checkpoint, identity, recipe, settings.restart)
+        rehearse(network, recipe, splits.train)
+        first_weights = safetensors.torch.save(weights_of(network))
         assignment = Assignment(recipe, splits, first_weights, checkpoint, identity, settings.precision)
         outcome = _fit(assignment, scaling, is_local)
 
@@ -88,23 +91,6 @@ def run_training(settings: TrainSettings) -> Card:
     bundle.save_model(settings.output, card, outcome.weights)
     storage.delete(checkpoint)
     return card
-
-
-def _first_weights(recipe: Recipe, earlier: bundle.Model | None) -> bytes:
-    """Built on the driver, so that a wrong recipe fails early and only one process asks the model hub."""
-    torch.manual_seed(recipe.seed)
-    pretrained = {"pretrained": True} if recipe.pretrained and not recipe.start_from else {}
-    try:
-        network = build_network(recipe.architecture, recipe.preprocessing, **pretrained)
-        if earlier:
-            network.load_state_dict(safetensors.torch.load(earlier.weights))
-        for name in (recipe.loss.l2_module, *(name for frozen in recipe.frozen for name in frozen.modules)):
-            network.get_submodule(name)
-        with torch.no_grad():
-            network.eval()(network.example(1))
-    except Exception as error:  # timm, torch and the hub each have their own.
-        raise UsageError(f"The recipe's network cannot be built: {root_cause(error)}") from error
-    return safetensors.torch.save(weights_of(network))
 
 
 def _review_threshold_of(card: Card) -> Thresholds:

@@ -14,7 +14,7 @@ from forgery_ray.errors import JobFailed
 from forgery_ray.evaluation.metrics import figures_of
 from forgery_ray.training.batches import Batch, Feed, feed_in_process, measuring_steps, training_steps
 from forgery_ray.training.examples import Example
-from forgery_ray.training.objective import l2_penalty, peaks, sample_losses
+from forgery_ray.training.objective import decisions, l2_penalty, sample_losses
 from forgery_ray.training.recipe import Recipe
 from forgery_ray.training.splits import Splits, oversampled
 from forgery_ray.training.state import TrainingState
@@ -59,7 +59,7 @@ class Trainer:
         steps = measuring_steps(examples, self._recipe, self._rank, self._workers)
         for logits, targets in self._forward(self._network, self._feed(self._recipe, steps)):
             losses = sample_losses(logits, targets, self._recipe.loss)
-            rows += torch.stack([losses, *peaks(logits, targets)], 1).tolist()
+            rows += torch.stack([losses, *decisions(logits, targets)], 1).tolist()
         loss, logit, target = np.array([row for own in self._gather(rows) for row in own]).T
         _require_finite(loss.mean())
         figures = figures_of(target >= 0.5, logit, logit >= 0)
@@ -73,19 +73,22 @@ class Trainer:
         # Wrapped anew each epoch, because the wrapper fixes which weights have gradients.
         network = DistributedDataParallel(self._network) if self._workers > 1 else self._network
         steps = training_steps(examples, recipe, epoch, self._rank, self._workers)
-        total = torch.zeros((), device=self._device)
-        for step, (logits, targets) in enumerate(self._forward(network, self._feed(recipe, steps))):
-            state.set_progress((epoch + (step + 0.5) / len(steps)) / recipe.epochs)
+        total, forged = torch.zeros(2, device=self._device)
+        updates = len(steps) * recipe.updates_per_batch
+        batches = _dealt(self._feed(recipe, steps), recipe.updates_per_batch)
+        for update, (logits, targets) in enumerate(self._forward(network, batches)):
+            state.set_progress((epoch + (update + 0.5) / updates) / recipe.epochs)
             loss = sample_losses(logits, targets, recipe.loss).mean() + l2_penalty(self._network, recipe.loss)
             state.scaler.scale(loss).backward()
-            state.scaler.step(state.optimiser)
-            state.scaler.update()
-            state.optimiser.zero_grad()
+            state.optimisers.step(state.scaler)
             total += loss.detach()
+            forged += targets.sum()
+        if not any(self._gather(forged.item())):
+            raise JobFailed("No forgery could be made from these images, so there is nothing to learn.")
         if self._workers > 1:  # Every worker then measures the batch-norm statistics that are saved.
             for buffer in self._network.buffers():
                 distributed.broadcast(buffer, 0)
-        return _require_finite(float(np.mean(self._gather(total.item() / len(steps)))))
+        return _require_finite(float(np.mean(self._gather(total.item() / updates))))
 
     def _freeze(self, epoch: int) -> None:
         self._network.train().requires_grad_(True)
@@ -96,11 +99,10 @@ class Trainer:
 
     def _forward(self, network: nn.Module, batches: Iterable[Batch]) -> Iterable[tuple[Tensor, Tensor]]:
         for batch in batches:
-            inputs, targets = (
-                torch.tensor(batch[name], device=self._device) for name in ("inputs", "targets")
-            )
+            arguments = {name: torch.tensor(batch[name], device=self._device) for name in sorted(batch)}
+            targets = arguments.pop("targets")
             with torch.autocast(self._device.type, self.dtype, enabled=self.dtype != torch.float32):
-                logits = network(inputs)
+                logits = network(*arguments.values())
             yield logits, targets
 
     def _gather(self, own: T) -> list[T]:
@@ -108,6 +110,13 @@ class Trainer:
         if self._workers > 1:
             distributed.all_gather_object(everyone, own)
         return everyone
+
+
+def _dealt(batches: Iterable[Batch], hands: int) -> Iterable[Batch]:
+    """Like cards, so that the samples of one image go to different steps."""
+    for batch in batches:
+        for hand in range(hands):
+            yield {name: values[hand::hands] for name, values in batch.items()}
 
 
 def _require_finite(loss: float) -> float:

@@ -71,12 +71,20 @@ class Frozen(Strict):
     epochs: PositiveInt | None = None  # For the whole run.
 
 
+class Muon(Strict):
+    """An optimiser for convolutions that start from nothing. It needs about a third of Adam's samples."""
+
+    modules: list[str] = Field(min_length=1)
+    learning_rate: PositiveFloat
+    decay: NonNegativeFloat = 0.05
+
+
 class Samples(Strict):
     """What each image becomes. Every kind but `whole_images` synthesises forgeries from photographs."""
 
     kind: Literal["whole_images", "splices", "copy_moves", "generated_patches"] = "whole_images"
     per_image: PositiveInt = 1
-    crop: int = Field(128, ge=32, le=128, multiple_of=16)
+    reconstructed: float = Field(1, ge=0, le=1)  # The share of photographs that go through an autoencoder.
 
 
 class Recipe(Strict):
@@ -90,12 +98,34 @@ class Recipe(Strict):
     loss: Loss = Loss()
     epochs: PositiveInt
     batch_size: int = Field(32, ge=2)
+    updates_per_batch: PositiveInt = 1  # A batch's samples are dealt into this many steps.
     learning_rate: PositiveFloat
+    muon: Muon | None = None
     cosine: bool = False  # A short warm-up, then down to zero.
     plateau: Plateau | None = None
     early_stopping: EarlyStopping | None = None
     frozen: list[Frozen] = Field(default_factory=list)
     seed: NonNegativeInt = 123
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        is_whole = self.samples.kind == "whole_images"
+        if is_whole and self.samples.per_image > 1:
+            raise ValueError("samples.per_image must be 1 for whole_images")
+        if not is_whole and self.augmentation != Augmentation():
+            raise ValueError("augmentation is only for whole_images; synthesis does its own")
+        # A worker may get as few as two images, and batch norm needs two samples.
+        if self.updates_per_batch > self.samples.per_image:
+            raise ValueError("updates_per_batch cannot be more than samples.per_image")
+        if self.plateau and (self.cosine or self.muon):
+            raise ValueError("plateau cannot be combined with cosine or muon")
+        return self
+
+    def for_photographs_alone(self) -> Self:
+        """Reconstructions are small patches. Parts that see more would learn that large means authentic."""
+        if self.samples.kind != "generated_patches":
+            return self
+        return self.model_copy(update={"frozen": [*self.frozen, Frozen(modules=["texture", "pattern"])]})
 
 
 def load_recipe(name: str, detector: DetectorName, epochs: int | None = None) -> Recipe:

@@ -12,6 +12,8 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
+from forgery_ray.errors import JobFailed
+from forgery_ray.training.optimisers import Optimisers
 from forgery_ray.training.recipe import Recipe
 
 FORMAT_VERSION = 1
@@ -33,7 +35,7 @@ class Identity:
 class TrainingState:
     def __init__(self, network: nn.Module, recipe: Recipe, scale_gradients: bool = False) -> None:
         self.network, self._recipe = network, recipe
-        self.optimiser = torch.optim.Adam(network.parameters(), recipe.learning_rate, fused=True)
+        self.optimisers = Optimisers(network, recipe)
         self.scaler = torch.amp.GradScaler(enabled=scale_gradients)
         self.history: list[dict[str, Any]] = []
         self._best: dict[str, Tensor] = {}
@@ -41,7 +43,7 @@ class TrainingState:
         if plateau := recipe.plateau:
             # Torch acts one epoch after its `patience`; the papers act when theirs is reached.
             self._plateau = ReduceLROnPlateau(
-                self.optimiser,
+                self.optimisers.adam,
                 "min" if plateau.watch == "loss" else "max",
                 plateau.factor,
                 plateau.patience - 1,
@@ -64,11 +66,13 @@ class TrainingState:
 
     def set_progress(self, done: float) -> None:
         if self._recipe.cosine:
-            share = min(done / WARM_UP, (1 + math.cos(math.pi * done)) / 2)
-            self.optimiser.param_groups[0]["lr"] = share * self._recipe.learning_rate
+            self.optimisers.scale_rates(min(done / WARM_UP, (1 + math.cos(math.pi * done)) / 2))
 
     def end_epoch(self, loss: float, validation: dict[str, Any]) -> None:
-        record = {"epoch": len(self.history) + 1, "learning_rate": self.optimiser.param_groups[0]["lr"]}
+        rules = self._recipe.plateau, self._recipe.early_stopping
+        if any(rule and validation[rule.watch] is None for rule in rules):
+            raise JobFailed("The recipe watches the validation AUC, but the validation set has one class.")
+        record = {"epoch": len(self.history) + 1, "learning_rate": self.optimisers.adam.param_groups[0]["lr"]}
         self.history.append(record | {"loss": loss, "validation": validation})
         if self._plateau and self._recipe.plateau:
             self._plateau.step(validation[self._recipe.plateau.watch])
@@ -81,14 +85,12 @@ class TrainingState:
 
     def to_checkpoint(self, identity: Identity) -> bytes:
         """One safetensors file: it is replaced atomically, and nothing in it is pickled."""
-        optimiser = self.optimiser.state_dict()
-        parts = {"network": weights_of(self.network), "best": self._best}
-        parts |= {str(index): moments for index, moments in optimiser["state"].items()}
+        parts = {"network": weights_of(self.network), "best": self._best, **self.optimisers.moments()}
         header = {
             "format_version": FORMAT_VERSION,
             "identity": asdict(identity),
             "history": self.history,
-            "optimiser": optimiser["param_groups"],
+            "optimisers": self.optimisers.settings(),
             "plateau": self._plateau and self._plateau.state_dict(),
             "scaler": self.scaler.state_dict(),
         }
@@ -107,9 +109,7 @@ class TrainingState:
             parts[part][name] = tensor
         self.network.load_state_dict(parts.pop("network"))
         self._best, self.history = parts.pop("best", {}), header["history"]
-        weights = list(self.network.parameters())
-        moments = {int(index): _laid_out_like(own, weights[int(index)]) for index, own in parts.items()}
-        self.optimiser.load_state_dict({"state": moments, "param_groups": header["optimiser"]})
+        self.optimisers.load(header["optimisers"], parts)
         if self._plateau:
             self._plateau.load_state_dict(header["plateau"])
         if header["scaler"]:
@@ -135,8 +135,3 @@ def checkpoint_header(checkpoint: bytes) -> dict[str, Any]:
     if header.get("format_version") != FORMAT_VERSION:
         raise ValueError("another format")
     return header
-
-
-def _laid_out_like(moments: dict[str, Tensor], weight: Tensor) -> dict[str, Tensor]:
-    """Fused Adam walks raw memory, so its moments must be channels-last where the weight is."""
-    return {name: torch.empty_like(weight).copy_(own) if own.ndim else own for name, own in moments.items()}

@@ -22,5 +22,5 @@ class BackboneClassifier(Network):
             nn.Linear(128, 1),
         )
 
-    def logits(self, images: Tensor) -> Tensor:
+    def logits(self, images: Tensor, *others: Tensor) -> Tensor:
         return self.head(self.backbone(images))[:, 0]

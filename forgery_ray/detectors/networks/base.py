@@ -19,15 +19,18 @@ class Network(nn.Module):
         self.register_buffer("scale", 1 / (255 * std), persistent=False)
         self.register_buffer("shift", -mean / std, persistent=False)
 
-    def forward(self, squares: Tensor) -> Tensor:
+    def forward(self, squares: Tensor, *others: Tensor) -> Tensor:
+        return self.logits(self.scaled(squares), *others).float()
+
+    def scaled(self, squares: Tensor) -> Tensor:
         """`squares` is uint8, shaped (count, height, width, 3)."""
-        return self.logits(squares.permute(0, 3, 1, 2).float() * self.scale + self.shift).float()
+        return squares.permute(0, 3, 1, 2).float() * self.scale + self.shift
 
-    def example(self, count: int) -> Tensor:
-        """An input of the right shape and type."""
-        return torch.zeros(count, self.size, self.size, 3, dtype=torch.uint8)
+    def example(self, count: int) -> tuple[Tensor, ...]:
+        """Arguments of the right shapes and types."""
+        return (torch.zeros(count, self.size, self.size, 3, dtype=torch.uint8),)
 
-    def logits(self, images: Tensor) -> Tensor:
+    def logits(self, images: Tensor, *others: Tensor) -> Tensor:
         raise NotImplementedError
 
 

@@ -22,7 +22,7 @@ class FourBlockCnn(Network):
         )
         self.apply(glorot_uniform)
 
-    def logits(self, images: Tensor) -> Tensor:
+    def logits(self, images: Tensor, *others: Tensor) -> Tensor:
         return self.head(self.body(images).permute(0, 2, 3, 1).flatten(1))[:, 0]
 
 

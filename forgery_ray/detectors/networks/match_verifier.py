@@ -15,9 +15,9 @@ class MatchVerifier(Network):
         super().__init__(preprocessing)
         self.layers = nn.Sequential(nn.Linear(FEATURES, width), nn.SiLU(), nn.Linear(width, 1))
 
-    def forward(self, evidence: Tensor) -> Tensor:
+    def forward(self, evidence: Tensor, *others: Tensor) -> Tensor:
         """`evidence` is float32, with one row for each match."""
         return self.layers(evidence)[:, 0].float()
 
-    def example(self, count: int) -> Tensor:
-        return torch.zeros(count, FEATURES)
+    def example(self, count: int) -> tuple[Tensor, ...]:
+        return (torch.zeros(count, FEATURES),)

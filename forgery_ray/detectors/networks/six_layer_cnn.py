@@ -24,7 +24,7 @@ class SixLayerCnn(Network):
         self.head = nn.Sequential(nn.Dropout(dropout), nn.Linear(CHANNELS[-1], 2))
         self.apply(glorot_uniform)
 
-    def logits(self, images: Tensor) -> Tensor:
+    def logits(self, images: Tensor, *others: Tensor) -> Tensor:
         classes = self.head(self.body(images).mean((2, 3)))
         # The sigmoid of this difference is the two-way softmax, and its loss is the same cross-entropy.
         return classes[:, 1] - classes[:, 0]

@@ -17,17 +17,18 @@ from forgery_ray import storage
 from forgery_ray.images.picture import Pixels
 
 PATCH = 128
-PATCHES_PER_PHOTO = 2
-# Stable Diffusion 1's sharper decoder stands twice, because it is the closest to most generated images.
-AUTOENCODERS = (*["stabilityai/sd-vae-ft-ema"] * 2, "stabilityai/sdxl-vae", "stabilityai/sd-vae-ft-mse")
+# Stable Diffusion 1's sharper decoder stands three times, because it is the closest to most generated images.
+AUTOENCODERS = (*["stabilityai/sd-vae-ft-ema"] * 3, "stabilityai/sdxl-vae", "stabilityai/sd-vae-ft-mse")
 FILTERS = (Image.Resampling.LANCZOS, Image.Resampling.BICUBIC, Image.Resampling.BOX)
 
 
-def patch_and_reconstruction(photo: Pixels, number: int) -> tuple[Pixels, Pixels]:
-    """A photograph always gives the same patches, so their reconstructions can be cached."""
-    rng = np.random.default_rng([number, *photo.shape, int(photo[::16, ::16].sum())])
+def patch_and_reconstruction(photo: Pixels, share: float) -> tuple[Pixels, Pixels] | None:
+    """For `share` of all photographs. Each always gives the same patch, so the slow part can be cached."""
+    rng = np.random.default_rng([*photo.shape, int(photo[::16, ::16].sum())])
     height, width = photo.shape[:2]
     shorter = min(height, width)
+    if rng.random() >= share or shorter < PATCH:
+        return None
     # Most are shrunk, which clears the photograph's JPEG traces as an autoencoder would.
     most = min(shorter / PATCH, max(2.5, shorter / 400))
     side = int(PATCH * (1.0 if rng.random() < 0.25 else rng.uniform(min(1.3, most), most)))

@@ -20,6 +20,7 @@ from forgery_ray.training.synthesis.processing import log_uniform
 
 FORGED_SHARE = 0.6  # A forged picture's other matches are honest, so it teaches both classes.
 FRAME_PIXELS = 70_000, 450_000
+LONGEST_SIDE = WORKING_PIXELS // SMALLEST_SIDE  # Of any frame that the detector judges.
 FOUND, MISSED = 2.5, 8  # Pixels between a match and the truth. One in between teaches nothing.
 
 
@@ -35,9 +36,9 @@ def copy_move_samples(
 ) -> Iterator[tuple[np.ndarray, float]]:
     """Each picture is staged `per_image` times, and each match in a staging is a sample."""
     for picture, is_forged in images:
-        photo = picture.shrunk(WORKING_PIXELS)
+        photo = picture.shrunk(WORKING_PIXELS)[:LONGEST_SIDE, :LONGEST_SIDE]
         if is_forged:  # Nothing says where its copy is, so take the match whose grain agrees best.
-            matches = find_matches(_at_least_judgeable(photo, 1, rng))
+            matches = find_matches(processing.zoomed(photo, 1, rng, SMALLEST_SIDE))
             best = max(matches, key=lambda match: match.evidence.peak_grain_correlation)
             yield from [(np.array(best.evidence, np.float32), 1.0)] * recipe.samples.per_image
             continue
@@ -96,20 +97,15 @@ def _opened(photo: Pixels, rng: Generator) -> Pixels:
         )
         top, left = rng.integers(0, photo.shape[:2] - size + 1)
         photo, zoom = np.ascontiguousarray(photo[top : top + size[0], left : left + size[1]]), 1
-    pixels = _at_least_judgeable(photo, zoom, rng)
+    pixels = processing.zoomed(photo, zoom, rng, SMALLEST_SIDE)
     if rng.random() < 0.3:
         pixels = processing.developed(pixels, rng)
     return processing.compressed(pixels, rng, lowest=70) if zoom < 1 and rng.random() < 0.5 else pixels
 
 
-def _at_least_judgeable(pixels: Pixels, zoom: float, rng: Generator) -> Pixels:
-    height, width = (max(round(length * zoom), SMALLEST_SIDE) for length in pixels.shape[:2])
-    return processing.resized(pixels, width, height, rng)
-
-
 def _rescaled(pixels: Pixels, copy: Copy | None, rng: Generator) -> tuple[Pixels, Copy | None]:
     zoom = max(rng.uniform(0.65, 1.1), SMALLEST_SIDE / min(pixels.shape[:2]))
-    pixels = _at_least_judgeable(pixels, zoom, rng)
+    pixels = processing.zoomed(pixels, zoom, rng, SMALLEST_SIDE)
     if copy is None:
         return pixels, None
     mask = np.asarray(cv2.resize(copy.mask, pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST), np.uint8)
@@ -178,7 +174,8 @@ def _relit(pixels: Pixels, rng: Generator) -> Pixels:
 def _tiled(pixels: Pixels, rng: Generator) -> Pixels:
     """A wall of one repeated motif, seen at a slight angle."""
     height, width = pixels.shape[:2]
-    motif = processing.random_crop(pixels, int(rng.integers(12, min(height, width) // 4)), rng)
+    side = int(rng.integers(12, min(height, width) // 4))
+    motif = processing.random_crop(pixels, side, side, rng)
     view = np.eye(3) + rng.normal(0, 1, (3, 3)) * [
         [0.1, 0.1, 0],
         [0.1, 0.1, 0],

@@ -1,4 +1,4 @@
-"""Local edits: pasting, removal and retouching. Each returns the edited pixels and the mask of the edit."""
+"""Edits in the middle of a window: pasting, removal and retouching. Each returns pixels and a mask."""
 
 import cv2
 import numpy as np
@@ -9,28 +9,29 @@ from forgery_ray.training.synthesis import processing
 from forgery_ray.training.synthesis.outlines import blended, feathered, selection
 
 Edit = tuple[Pixels, Pixels]
+STRAY = 0.05
 
 
 def pasted(scene: Pixels, donor: Pixels, radius: float, rng: Generator) -> Edit:
     """`donor` is as large as `scene`."""
     if rng.random() < 0.35:
         height, width = donor.shape[:2]
-        warp = cv2.getRotationMatrix2D((width / 2, height / 2), rng.normal(0, 15), rng.uniform(0.9, 1.5))
+        warp = cv2.getRotationMatrix2D((width / 2, height / 2), rng.normal(0, 15), rng.uniform(0.8, 1.4))
         flags = cv2.INTER_CUBIC if rng.random() < 0.7 else cv2.INTER_LINEAR
         donor = np.asarray(
             cv2.warpAffine(donor, warp, (width, height), flags=flags, borderMode=cv2.BORDER_REFLECT)
         )
-    mask = selection(donor, radius, rng)
+    mask = selection(donor, radius, rng, STRAY)
     layer = donor.astype(np.float32)
     if rng.random() < 0.35:  # The editor matches the colours.
         difference = np.subtract(cv2.mean(scene, mask), cv2.mean(donor, mask))[:3]
         layer += np.float32(rng.uniform(0.3, 0.9)) * difference.astype(np.float32)
-    return blended(scene, layer, feathered(mask, rng, soft=rng.random() < 0.12)), mask
+    return blended(scene, layer, feathered(mask, rng, soft=rng.random() < 0.1)), mask
 
 
 def removed(scene: Pixels, radius: float, rng: Generator) -> Edit:
     """Something is painted out: by a clone stamp, a healing brush, or inpainting."""
-    mask, tool = selection(scene, radius, rng), rng.random()
+    mask, tool = selection(scene, radius, rng, STRAY), rng.random()
     if tool < 0.3:
         height, width = mask.shape
         small = [
@@ -50,7 +51,7 @@ def removed(scene: Pixels, radius: float, rng: Generator) -> Edit:
 
 def retouched(scene: Pixels, radius: float, rng: Generator) -> Edit:
     """A region is smoothed, reshaped or recoloured."""
-    mask, tool = selection(scene, radius, rng), rng.random()
+    mask, tool = selection(scene, radius, rng, STRAY), rng.random()
     if tool < 0.4:
         layer = cv2.bilateralFilter(scene, 7, rng.uniform(30, 80), 3)
     elif tool < 0.75:
@@ -64,8 +65,6 @@ def retouched(scene: Pixels, radius: float, rng: Generator) -> Edit:
     return blended(scene, layer, feathered(mask, rng, soft=tool < 0.75)), mask
 
 
-def edited(scene: Pixels, donor: Pixels, radius: float, rng: Generator) -> Edit:
-    kind = rng.random()
-    if kind < 0.72:
-        return pasted(scene, donor, radius, rng)
-    return removed(scene, radius * 0.8, rng) if kind < 0.9 else retouched(scene, radius, rng)
+def reworked(scene: Pixels, radius: float, rng: Generator) -> Edit:
+    """An edit that needs no second photograph."""
+    return removed(scene, radius * 0.8, rng) if rng.random() < 0.7 else retouched(scene, radius, rng)

@@ -8,10 +8,10 @@ from forgery_ray.images.picture import Pixels
 from forgery_ray.training.synthesis.processing import blurred, log_uniform
 
 
-def selection(pixels: Pixels, radius: float, rng: Generator) -> Pixels:
+def selection(pixels: Pixels, radius: float, rng: Generator, stray: float = 0.35) -> Pixels:
     """A 0-or-1 mask of about this radius. Most follow the photograph's own edges, as a cut-out does."""
     height, width = pixels.shape[:2]
-    centre = rng.uniform(0.15, 0.85, 2) * (width, height)
+    centre = rng.uniform(0.5 - stray, 0.5 + stray, 2) * (width, height)
     kind = rng.random()
     if kind < 0.07:
         corners = centre + np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * radius * rng.uniform(0.5, 1.1, 2)
@@ -47,7 +47,7 @@ def selection(pixels: Pixels, radius: float, rng: Generator) -> Pixels:
 def feathered(mask: Pixels, rng: Generator, soft: bool = False) -> np.ndarray:
     """How much of each pixel is replaced, shaped to multiply an image."""
     alpha = mask.astype(np.float32)
-    if soft or rng.random() < 0.8:
+    if soft or rng.random() < 0.75:
         alpha = blurred(alpha, log_uniform(rng, 1, 4) if soft else log_uniform(rng, 0.35, 1.2))
     return alpha[..., None]
 

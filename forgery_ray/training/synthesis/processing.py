@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
+from forgery_ray.detectors.blocks import BLOCK
 from forgery_ray.images.picture import Pixels
 
 FILTERS = (
@@ -32,24 +33,48 @@ def resized(pixels: Pixels, width: int, height: int, rng: Generator) -> Pixels:
     return np.asarray(Image.fromarray(pixels).resize((width, height), FILTERS[rng.integers(choices)]))
 
 
-def random_crop(pixels: Pixels, side: int, rng: Generator, shrink: float = 1) -> Pixels:
-    """A square of `side` pixels, made from one that is `shrink` times as large."""
-    taken = min(round(side * shrink), *pixels.shape[:2])
-    top, left = rng.integers(0, np.array(pixels.shape[:2]) - taken + 1)
-    return resized(np.ascontiguousarray(pixels[top : top + taken, left : left + taken]), side, side, rng)
+def zoomed(pixels: Pixels, zoom: float, rng: Generator, least: int = 1) -> Pixels:
+    """No side ends shorter than `least`."""
+    height, width = (max(round(length * zoom), least) for length in pixels.shape[:2])
+    return resized(pixels, width, height, rng)
 
 
-def compressed(pixels: Pixels, rng: Generator, lowest: int = 55, webp: float = 0) -> Pixels:
-    """Saved and opened again, with the block grid anywhere, as after a crop."""
+def mirrored(pixels: Pixels, rng: Generator) -> Pixels:
+    return np.asarray(cv2.flip(pixels, 1)) if rng.random() < 0.5 else pixels
+
+
+def random_crop(pixels: Pixels, height: int, width: int, rng: Generator) -> Pixels:
+    """It starts on the block grid, so it keeps whatever traces lie on that."""
+    room = np.maximum(np.subtract(pixels.shape[:2], (height, width)), 0)
+    top, left = BLOCK * rng.integers(0, room // BLOCK + 1)
+    return pixels[top : top + height, left : left + width]
+
+
+def detailed_crop(pixels: Pixels, height: int, width: int, rng: Generator, tries: int = 2) -> Pixels:
+    crops = (random_crop(pixels, height, width, rng) for _ in range(tries))
+    return np.ascontiguousarray(max(crops, key=lambda crop: crop[::8, ::8, 1].std()))
+
+
+def compressed(pixels: Pixels, rng: Generator, lowest: int = 55, webp: float = 0, moved: float = 1) -> Pixels:
+    """Saved and opened again. `moved` is the chance that the grid then lies anywhere, as after a crop."""
     quality = round(100 - (100 - lowest) * rng.random() ** 1.3)
-    top, left = (int(offset) for offset in rng.integers(0, 8, 2))
+    top, left = (int(offset) for offset in rng.integers(0, BLOCK, 2) * (rng.random() < moved))
     image = Image.fromarray(cv2.copyMakeBorder(pixels, top, 0, left, 0, cv2.BORDER_REFLECT))
-    content = io.BytesIO()
+    content, subsampling = io.BytesIO(), 0 if rng.random() < 0.35 else 2
     if rng.random() < webp:
         image.save(content, "WEBP", quality=quality, method=0)
+    elif rng.random() < 0.25:
+        image.save(content, "JPEG", qtables=_editor_tables(quality, rng), subsampling=subsampling)
     else:
-        image.save(content, "JPEG", quality=quality, subsampling=0 if rng.random() < 0.3 else 2)
+        image.save(content, "JPEG", quality=quality, subsampling=subsampling)
     return np.array(Image.open(content))[top:, left:]
+
+
+def _editor_tables(quality: int, rng: Generator) -> list[list[int]]:
+    """Image editors have tables of their own, which level off where libjpeg's go on rising."""
+    rise = np.minimum(np.add.outer(range(BLOCK), range(BLOCK)), rng.integers(5, 10)).ravel()
+    steps = 1 + (100 - quality) / 100 * (12 + rng.uniform(3, 7) * rise) * rng.uniform(0.85, 1.15, BLOCK**2)
+    return [(steps * scale).round().astype(int).tolist() for scale in (1, rng.uniform(1, 1.5))]
 
 
 def blurred(pixels: np.ndarray, sigma: float) -> np.ndarray:
@@ -83,7 +108,7 @@ def developed(pixels: Pixels, rng: Generator) -> Pixels:
         pixels = blurred(pixels, rng.uniform(0.4, 1.1))
     if rng.random() < 0.1:
         pixels = noisy(pixels, rng)
-    return sharpened(pixels, rng) if rng.random() < 0.2 else pixels
+    return sharpened(pixels, rng) if rng.random() < 0.3 else pixels
 
 
 def captioned(pixels: Pixels, rng: Generator) -> Pixels:
