@@ -114,7 +114,7 @@ def test_the_demo_needs_no_bundle_and_tells_forgeries_apart(head, tmp_path):
     demo = run(command("demo", tmp_path), head.variables)
     assert demo.returncode == 0, demo.stderr
     figures = json.loads((tmp_path / "run/metrics.json").read_text())["overall"]
-    assert min(figures[name]["roc_auc"] for name in ("splice", "copy_move", "combined")) > 0.7
+    assert min(figures[name]["roc_auc"] for name in ("splice", "copy_move", "combined")) > 0.8
 
 
 def test_unlabelled_photographs_adapt_a_detector(head, dataset, tmp_path):

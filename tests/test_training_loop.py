@@ -69,9 +69,15 @@ def test_muon_moves_the_kernels_that_it_is_given(dataset):
     assert moved == {name for name, weight in before.items() if weight.ndim == 4}
 
 
-@pytest.mark.parametrize("muon", [None, {"modules": [""], "learning_rate": 1e-4}])
-def test_a_resumed_run_ends_exactly_as_an_unbroken_one(dataset, muon):
-    changes = {"epochs": 4, "plateau": {"watch": "auc", "factor": 0.5, "patience": 1}, "muon": muon}
+@pytest.mark.parametrize(
+    "schedule",
+    [
+        {"plateau": {"watch": "auc", "factor": 0.5, "patience": 1}},
+        {"plateau": None, "cosine": True, "muon": {"modules": [""], "learning_rate": 1e-4}},
+    ],
+)
+def test_a_resumed_run_ends_exactly_as_an_unbroken_one(dataset, schedule):
+    changes = {"epochs": 4, **schedule}
     unbroken, splits, recipe = prepared(dataset, "ai_generated", **changes)
     checkpoints = []
     results = unbroken.fit(
