@@ -45,8 +45,7 @@ def test_a_submitted_job_screens_a_manifest_from_s3_to_s3(head, bucket, dataset,
         (expected,) = panel.judge([panel.look(decode(content)[0])])
         scores = [row[f"{detector}_score"] for detector in DETECTORS]
         assert scores == pytest.approx([expected[detector].score for detector in DETECTORS], abs=0.03)
-        assert row["forgery_score"] == pytest.approx(max(scores))
-        assert row["sha256"] == hashlib.sha256(content).hexdigest()
+        assert (row["forgery_score"], row["sha256"]) == (max(scores), hashlib.sha256(content).hexdigest())
 
     summary, metrics = (json.loads((tmp_path / name).read_text()) for name in ("run.json", "metrics.json"))
     assert (summary["complete"], summary["counts"]["status"]) == (True, {"ok": len(rows), "error": 0})
@@ -75,10 +74,7 @@ def test_bad_images_get_rows_and_a_rerun_needs_overwrite(head, bundle, tmp_path)
         ("not_an_image", None, True),
         (None, "PNG", False),
     ]
-    assert (rows[0]["splice_score"], rows[0]["forgery_score"]) == (
-        None,
-        pytest.approx(rows[0]["copy_move_score"]),
-    )
+    assert (rows[0]["splice_score"], rows[0]["forgery_score"]) == (None, rows[0]["copy_move_score"])
     assert not (tmp_path / "out/metrics.json").exists()
 
     again = run(screen, head.variables)

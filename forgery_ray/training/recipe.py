@@ -72,7 +72,7 @@ class Frozen(Strict):
 
 
 class Muon(Strict):
-    """An optimiser for convolutions that start from nothing. It needs about a third of Adam's samples."""
+    """An optimiser for convolutions that start from nothing. It needs fewer samples than Adam."""
 
     modules: list[str] = Field(min_length=1)
     learning_rate: PositiveFloat

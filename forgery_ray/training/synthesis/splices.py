@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from forgery_ray.detectors.base import joined
+from forgery_ray.detectors.blocks import BLOCK
 from forgery_ray.detectors.jpeg_history import history_planes
 from forgery_ray.detectors.splice import CELL
 from forgery_ray.images.picture import Picture, Pixels
@@ -81,7 +82,7 @@ def edited_frame(
 def _cut_from(donor: Photo, height: int, width: int, rng: Generator) -> Pixels:
     """Off the block grid, and often shrunk to fit."""
     zoom = rng.uniform(1, 1.8) if rng.random() < 0.25 else 1
-    top, left = rng.integers(0, 8, 2)
+    top, left = rng.integers(0, BLOCK, 2)
     part = donor.opened(round(height * zoom) + top, round(width * zoom) + left, rng, moved=0)[top:, left:]
     return processing.resized(np.ascontiguousarray(part), width, height, rng)
 
