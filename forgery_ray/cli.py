@@ -49,10 +49,28 @@ def screen(
     max_error_rate: Annotated[
         float | None, typer.Option(help="Fail when a larger share cannot be fetched. Default: 0.05.")
     ] = None,
-    overwrite: Annotated[bool | None, typer.Option("--overwrite", help="Replace the run in OUTPUT.")] = None,
+    labels: Annotated[
+        str | None,
+        typer.Option(metavar="NAME=LABEL,...", help="The input's own labels, as in 0=authentic,1=splice."),
+    ] = None,
+    id_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A known `uri` with a new value here is a new input.")
+    ] = None,
+    storage_timeout: Annotated[
+        float | None, typer.Option(help="Seconds to fetch one object, with retries. Default: 30.")
+    ] = None,
+    decode_timeout: Annotated[
+        float | None, typer.Option(help="Seconds to decode one image. Default: 60.")
+    ] = None,
+    rescreen: Annotated[
+        bool | None, typer.Option("--rescreen", help="Score again the rows that other models wrote.")
+    ] = None,
+    overwrite: Annotated[
+        bool | None, typer.Option("--overwrite", help="Delete the rows in OUTPUT, and start anew.")
+    ] = None,
     config: Config = None,
 ) -> None:
-    """Score every image of INPUT, and write Parquet verdicts under OUTPUT."""
+    """Score every image of INPUT, and write Parquet verdicts under OUTPUT. Run it again to resume."""
     options: dict[str, Any] = locals() | {"detectors": ",".join(detectors) if detectors else None}
     with _reporting():
         _print_run(forgery_ray.screen(**options))
@@ -124,7 +142,15 @@ def demo(folder: Annotated[str, typer.Argument(help="Where the demo writes.")] =
 def _print_run(run: "RunSummary") -> None:
     counts, output = run.counts, run.settings["output"]
     outcomes = ", ".join(f"{count:,} {name}" for name, count in {**counts.verdicts, **counts.errors}.items())
-    typer.echo(f"Screened {counts.rows:,} images in {run.timings.total_seconds:.1f} s: {outcomes}.")
+    screened = (
+        f"Screened {run.inputs.new + run.inputs.replaced:,} images in {run.timings.total_seconds:.1f} s"
+    )
+    if run.inputs.new == counts.rows:
+        typer.echo(f"{screened}: {outcomes}.")
+    else:
+        inputs = run.inputs.model_dump(exclude={"listed", "fetch_errors"})
+        typer.echo(f"{screened}. Inputs: {', '.join(f'{n:,} {name}' for name, n in inputs.items() if n)}.")
+        typer.echo(f"The run has {counts.rows:,} rows: {outcomes}.")
     typer.echo(f"Verdicts: {output}/verdicts")
     if counts.labels:
         typer.echo(f"Metrics:  {output}/metrics.json")
@@ -147,3 +173,4 @@ def _reporting() -> Iterator[None]:
         raise typer.Exit(130) from None
     finally:
         log.removeHandler(handler)
+        log.propagate = True

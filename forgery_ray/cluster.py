@@ -36,7 +36,7 @@ def connected() -> Iterator[bool]:
     address = _running_cluster()
     # Ray's core reports every Ray Data actor pool as an error (ray-project/ray#53727).
     with (
-        mock.patch.dict(os.environ, RAY_BACKEND_LOG_LEVEL=os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")),
+        _variables(RAY_BACKEND_LOG_LEVEL=os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")),
         _remote_cluster(address) if address else _local_cluster(),
         _sigterm_as_interrupt(),
     ):
@@ -88,6 +88,19 @@ def log_relay() -> Iterator[Queue]:
 
 
 @contextmanager
+def _variables(**values: str) -> Iterator[None]:
+    """Not `mock.patch.dict`, which empties the environment for a moment under the job's other threads."""
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values.keys() - before.keys():
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+@contextmanager
 def _sigterm_as_interrupt() -> Iterator[None]:
     """`ray job stop` and Kubernetes send SIGTERM, on which Ray's own handler aborts with a stack dump."""
     if threading.current_thread() is not threading.main_thread():
@@ -129,13 +142,13 @@ def _local_cluster() -> Iterator[None]:
         worker_variables |= {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
     with (
         tempfile.TemporaryDirectory(prefix="forgery-ray-") as home,
-        mock.patch.dict(os.environ, SILENT_HEAD, RAY_AUTH_TOKEN=secrets.token_hex()),
+        _variables(**SILENT_HEAD, RAY_AUTH_TOKEN=secrets.token_hex()),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # Keeps the node on loopback.
     ):
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         AuthenticationTokenLoader.instance().reset_cache()
         try:
-            with mock.patch.dict(os.environ, HOME=home):
+            with _variables(HOME=home):
                 ray.init(
                     "local",
                     include_dashboard=False,

@@ -1,6 +1,8 @@
 """The names of the detectors and of the labels."""
 
+import functools
 import re
+from collections.abc import Mapping
 from typing import Literal, get_args
 
 DetectorName = Literal["splice", "copy_move", "ai_generated"]
@@ -8,13 +10,20 @@ DETECTORS: tuple[DetectorName, ...] = get_args(DetectorName)
 
 AUTHENTIC = "authentic"
 TAMPERED = "tampered"
-LABELS = (AUTHENTIC, *DETECTORS, TAMPERED)
+Label = Literal["authentic", DetectorName, "tampered"]
+LABELS: tuple[Label, ...] = get_args(Label)
 EDIT_DETECTORS = ("splice", "copy_move")
 
 
+@functools.lru_cache(maxsize=1024)
 def plain_name(text: str) -> str:
     """`Copy-Move`, ` copy move` and `copy_move` are one name."""
     return re.sub(r"[\s-]+", "_", text.strip().lower())
+
+
+def label_named(name: str, synonyms: Mapping[str, str]) -> str | None:
+    name = plain_name(name)
+    return synonyms.get(name, name if name in LABELS else None)
 
 
 def training_positives(detector: DetectorName) -> tuple[str, ...]:

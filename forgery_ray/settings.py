@@ -17,7 +17,7 @@ from pydantic import (
 
 from forgery_ray import storage
 from forgery_ray.errors import UsageError
-from forgery_ray.labels import DetectorName, plain_name
+from forgery_ray.labels import DetectorName, Label, plain_name
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -33,6 +33,8 @@ def _location(value: Any) -> str:
         raise ValueError("it must be a path or an s3:// address")
     if "://" in text and not storage.is_s3(text):
         raise ValueError("only local paths and s3:// addresses are supported")
+    if "@" in text.removeprefix(storage.S3).partition("/")[0] and storage.is_s3(text):
+        raise ValueError("credentials belong in the AWS variables or files, never in an address")
     return storage.absolute(text)
 
 
@@ -42,6 +44,16 @@ def _name(value: Any) -> Any:
 
 def _names(value: Any) -> Any:
     return value.split(",") if isinstance(value, str) else value
+
+
+def _synonyms(value: Any) -> Any:
+    if isinstance(value, str):
+        value = {name: label for name, _, label in (pair.partition("=") for pair in value.split(","))}
+    return (
+        {_name(str(name)): _name(label) for name, label in value.items()}
+        if isinstance(value, dict)
+        else value
+    )
 
 
 def _text(value: Any) -> Any:
@@ -73,7 +85,12 @@ class ScreenSettings(JobSettings):
     input: Location
     models: Location | None = None
     detectors: Annotated[list[Detector], BeforeValidator(_names), Field(min_length=1)] | None = None
+    labels: Annotated[dict[str, Label], BeforeValidator(_synonyms)] = Field(default_factory=dict)
+    id_column: Annotated[str, BeforeValidator(_name)] | None = None
+    rescreen: bool = False
     max_error_rate: float = Field(0.05, ge=0, le=1)
+    storage_timeout: float = Field(storage.DEADLINE, ge=1, le=300)
+    decode_timeout: float = Field(60, ge=1, le=300)
 
 
 class TrainSettings(JobSettings):
@@ -128,6 +145,7 @@ def validated(model: type[Model], values: Any, subject: str) -> Model:
     if problem["type"] == "missing":
         raise UsageError(f"{subject}: `{name}` is required.")
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    raise UsageError(
-        f"{subject}: " + (f"`{name}` is {problem['input']!r}, but {reason}." if name else f"{reason}.")
-    )
+    value = (
+        "an address" if "://" in repr(problem["input"]) else repr(problem["input"])
+    )  # It may hold a secret.
+    raise UsageError(f"{subject}: " + (f"`{name}` is {value}, but {reason}." if name else f"{reason}."))

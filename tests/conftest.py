@@ -1,10 +1,14 @@
+import functools
 import os
 import tempfile
 
 import pytest
 from hypothesis import settings
 from making import write_bundle, write_dataset
-from servers import minio_server, ray_head
+from proxy import faulty_proxy
+from runs import worker_here
+
+from infra.servers import minio_server, ray_head
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -39,6 +43,11 @@ def bucket(minio, monkeypatch):
     return minio.new_bucket()
 
 
+@pytest.fixture(params=["disk", "s3"])
+def root(request, tmp_path):
+    return request.getfixturevalue("bucket") if request.param == "s3" else str(tmp_path)
+
+
 @pytest.fixture(scope="session")
 def head(minio):
     with ray_head(minio.variables) as server:
@@ -53,6 +62,25 @@ def dataset(tmp_path_factory):
 @pytest.fixture(scope="session")
 def bundle(tmp_path_factory):
     return write_bundle(tmp_path_factory.mktemp("bundle"))
+
+
+@pytest.fixture(scope="session")
+def small_bundle(tmp_path_factory):
+    return write_bundle(tmp_path_factory.mktemp("small-bundle"), ["copy_move"], size=64)
+
+
+@pytest.fixture
+def screen(small_bundle):
+    """The whole job, with one worker in this process in place of Ray."""
+    with worker_here() as worker:
+        yield functools.partial(worker.screen, models=small_bundle, detectors="copy_move")
+
+
+@pytest.fixture
+def proxy(minio, bucket, monkeypatch):
+    with faulty_proxy(minio.variables["AWS_ENDPOINT_URL"]) as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+        yield server
 
 
 @pytest.fixture

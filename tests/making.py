@@ -35,6 +35,16 @@ def encoded(image, format="PNG", **options):
     return buffer.getvalue()
 
 
+def small(seed, format="JPEG"):
+    return encoded(photo(seed, (48, 32)), format)
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        storage.write_bytes(f"{folder}/{name}", content)
+    return folder
+
+
 def write_dataset(folder):
     """Class folders, and the manifest beside them. Forged images are redder, so they can be learnt."""
     rows = []
@@ -78,9 +88,9 @@ def fit_last_layer(network, size):
         last.bias.zero_()[-1] = -last.weight[-1] @ (red + blue) / 2
 
 
-def write_bundle(folder, detectors=DETECTORS):
+def write_bundle(folder, detectors=DETECTORS, size=None):
     for detector in detectors:
-        recipe = paper_recipe(detector)
+        recipe = paper_recipe(detector, size)
         network = network_for(recipe)
         fit_last_layer(network, recipe.preprocessing.size)
         weights = safetensors.torch.save(weights_of(network))

@@ -8,12 +8,13 @@ from scipy.special import expit
 from typer.testing import CliRunner
 
 import forgery_ray
+from forgery_ray import storage
 from forgery_ray.calibration.thresholds import images_needed, rate_of, thresholds_after, turns_allowed
 from forgery_ray.cli import app
 from forgery_ray.detectors.bundle import load_models
 from forgery_ray.detectors.card import Calibration
 from forgery_ray.labels import DETECTORS
-from forgery_ray.screening.output import RunOutput
+from forgery_ray.screening.output import RunOutput, as_parquet
 from forgery_ray.screening.rows import SCHEMA
 from forgery_ray.screening.summary import DetectorSummary, RunSummary
 from forgery_ray.screening.verdict import verdict
@@ -49,9 +50,11 @@ def write_run(folder, bundle, authentic=2000, copies=1):
         for card in cards
     }
     output = RunOutput(str(folder))
-    output.start(RunSummary(complete=True, settings={}, model_version="", detectors=detectors))
-    output.append(pa.Table.from_pylist(rows, SCHEMA))
-    output.commit()
+    summary = RunSummary(complete=True, settings={}, model_version="now", detectors=detectors)
+    rows = [row | {"model_version": "now"} for row in rows]
+    rows.append(rows[0] | {"sha256": "other", "model_version": "before"})
+    storage.write_bytes(output.summary_uri, summary.model_dump_json().encode())
+    storage.write_bytes(output.part_uri(0), as_parquet([pa.Table.from_pylist(rows, SCHEMA)]))
     return folder
 
 

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from making import encoded, photo
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
 from forgery_ray.errors import ItemError
-from forgery_ray.images.decode import decode
+from forgery_ray.images.decode import FORMATS, decode
 
 
 def pixels_of(content):
@@ -43,6 +45,39 @@ def test_transparent_pixels_are_white():
 def test_cmyk_keeps_its_colour():
     content = encoded(Image.new("RGB", (16, 16), (200, 30, 30)).convert("CMYK"), "JPEG")
     assert pixels_of(content)[0, 0] == pytest.approx([200, 30, 30], abs=3)
+
+
+def test_large_xmp_costs_nothing():
+    notes = PngImagePlugin.PngInfo()
+    notes.add_itxt("XML:com.adobe.xmp", "x" * 3_000_000, zip=True)
+    assert pixels_of(encoded(photo(1), pnginfo=notes)).shape == (240, 320, 3)
+
+
+WHOLE = {format: encoded(photo(2, (96, 64)), format) for format in FORMATS}
+WHOLE["progressive"] = encoded(photo(2, (96, 64)), "JPEG", progressive=True)
+
+
+@pytest.mark.parametrize("kind", WHOLE)
+@given(share=st.floats(0, 1))
+def test_half_an_image_is_never_scored(kind, share):
+    try:
+        pixels = pixels_of(WHOLE[kind][: int(share * len(WHOLE[kind]))])
+    except ItemError as error:
+        assert error.code == "corrupt" or (error.code == "not_an_image" and share < 0.1)
+    else:
+        assert np.array_equal(pixels, pixels_of(WHOLE[kind]))
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "progressive"])
+@pytest.mark.parametrize("ending", [b"\xff\xd9", bytes(50_000)], ids=["end marker", "zeros"])
+def test_half_a_jpeg_is_caught_however_it_ends(kind, ending):
+    with pytest.raises(ItemError, match="damaged"):
+        decode(WHOLE[kind][:-300] + ending)
+
+
+@pytest.mark.parametrize("ending", [b"\xff\xd9 a motion photo's video", bytes(99) + b"\xff\xd9"])
+def test_stray_bytes_after_a_whole_jpeg_cost_nothing(ending):
+    assert np.array_equal(pixels_of(WHOLE["JPEG"][:-2] + ending), pixels_of(WHOLE["JPEG"]))
 
 
 def oversized_bmp():

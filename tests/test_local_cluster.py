@@ -10,8 +10,10 @@ from pathlib import Path
 
 import psutil
 import pytest
+from commands import command
 from making import upload
-from servers import command, running, wait_until
+
+from infra.servers import running, wait_until
 
 
 class Watcher:

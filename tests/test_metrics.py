@@ -8,7 +8,7 @@ from forgery_ray.detectors.card import Thresholds
 from forgery_ray.evaluation.metrics import as_document, as_table, measure
 from forgery_ray.labels import LABELS
 from forgery_ray.screening.rows import SCHEMA
-from forgery_ray.screening.summary import Counts
+from forgery_ray.screening.summary import Counts, Inputs, failure_of
 
 
 def row(label, score, shard="a", status="ok"):
@@ -73,10 +73,14 @@ def test_every_shard_equals_scikit_learn(rows):
     ],
 )
 def test_when_a_finished_run_has_failed(ok, code, errors, fails):
-    counts = Counts()
-    counts.add(
-        pa.Table.from_pylist(
-            [{"status": "ok"}] * ok + [{"status": "error", "error_code": code}] * errors, SCHEMA
-        )
+    rows = [{"status": "ok"}] * ok + [{"status": "error", "error_code": code}] * errors
+    inputs = Inputs(
+        listed=len(rows), new=len(rows), fetch_errors={code: errors} if code == "not_found" else {}
     )
-    assert bool(counts.failure(0.05)) == fails
+    assert bool(failure_of(Counts.of(pa.Table.from_pylist(rows, SCHEMA)), inputs, 0.05)) == fails
+
+
+def test_a_run_whose_rows_do_not_match_its_inputs_has_failed():
+    counts = Counts.of(pa.Table.from_pylist([{"status": "ok"}] * 3, SCHEMA))
+    assert failure_of(counts, Inputs(listed=2, new=2, gone=1), 0.05) is None
+    assert "do not match" in failure_of(counts, Inputs(listed=2, new=2), 0.05)

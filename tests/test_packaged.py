@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from commands import command, run
 from making import encoded, photo
 from PIL import Image
-from servers import command, run
 from sklearn.datasets import load_sample_images
 
 from forgery_ray.detectors.bundle import PACKAGED, load_model, load_models

@@ -2,12 +2,11 @@ import hashlib
 import json
 import shutil
 
-import duckdb
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from commands import command, run, submit
 from making import PER_LABEL, encoded, photo, upload
-from servers import command, run
+from runs import rows_of
 from sklearn.metrics import roc_auc_score
 
 from forgery_ray import storage
@@ -15,18 +14,14 @@ from forgery_ray.detectors.bundle import load_models
 from forgery_ray.detectors.panel import Panel
 from forgery_ray.images.decode import decode
 from forgery_ray.labels import DETECTORS
-from forgery_ray.screening.rows import SCHEMA, with_own_columns
-
-
-def rows_of(output):
-    return duckdb.read_parquet(f"{output}/verdicts/**/*.parquet").order("uri").to_arrow_table().to_pylist()
+from forgery_ray.screening.rows import SCHEMA, output_names
 
 
 def test_a_submitted_job_screens_a_manifest_from_s3_to_s3(head, bucket, dataset, bundle, tmp_path):
     upload(dataset.parent, f"{bucket}/data")
     upload(bundle, f"{bucket}/bundle")
-    job = head.submit(
-        "jobs/screen.py", f"{bucket}/data/manifest.csv", f"{bucket}/out", "--models", f"{bucket}/bundle"
+    job = submit(
+        head, "jobs/screen.py", f"{bucket}/data/manifest.csv", f"{bucket}/out", "--models", f"{bucket}/bundle"
     )
     assert job.returncode == 0, job.stdout + job.stderr
     for uri in storage.walk(f"{bucket}/out"):
@@ -58,7 +53,7 @@ def test_a_submitted_job_screens_a_manifest_from_s3_to_s3(head, bucket, dataset,
     assert [row["roc_auc"] for row in twin if (row["shard"], row["detector"]) == (None, "combined")] == [auc]
 
 
-def test_bad_images_get_rows_and_a_rerun_needs_overwrite(head, bundle, tmp_path):
+def test_bad_images_get_rows_and_overwrite_starts_anew(head, bundle, tmp_path):
     good = encoded(photo(0), "JPEG")
     files = {"_DSC1.JPG": good, "png.jpg": encoded(photo(1)), "half.jpg": good[:4000], "page.jpg": b"<html>"}
     for name, content in files.items():
@@ -78,7 +73,7 @@ def test_bad_images_get_rows_and_a_rerun_needs_overwrite(head, bundle, tmp_path)
     assert not (tmp_path / "out/metrics.json").exists()
 
     again = run(screen, head.variables)
-    assert (again.returncode, "--overwrite" in again.stderr) == (2, True)
+    assert (again.returncode, "Inputs: 1 replaced, 4 unchanged." in again.stdout) == (0, True)
     for name in ("_DSC1.JPG", "png.jpg"):
         shutil.move(tmp_path / name, tmp_path / "out")
     nothing_scored = run([*screen, "--overwrite"], head.variables)
@@ -89,7 +84,8 @@ def test_bad_images_get_rows_and_a_rerun_needs_overwrite(head, bundle, tmp_path)
 
 
 def test_a_manifest_column_never_replaces_one_of_ours():
-    merged = with_own_columns(
-        pa.table({"verdict": ["pass"]}), pa.table({"verdict": ["a"], "input_verdict": ["b"]})
-    )
-    assert merged.to_pylist() == [{"verdict": "pass", "input_input_verdict": "a", "input_verdict": "b"}]
+    assert output_names(["uri", "verdict", "input_verdict"]) == [
+        "uri",
+        "input_input_verdict",
+        "input_verdict",
+    ]

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forgery_ray import UsageError, storage
+from forgery_ray.errors import ItemError
 from forgery_ray.sources.inputs import open_source
 
 AWKWARD_NAMES = ["_DSC0001.JPG", ".hidden", "a b#c?d%20e+f;g.jpg", "no-extension", "é.png", "e\u0301.png"]
@@ -129,7 +130,7 @@ def test_store_faults_have_codes_and_hide_credentials(bucket, monkeypatch):
     storage.write_bytes(f"{bucket}/a", b"12345")
 
     def fault(uri, **options):
-        with pytest.raises(storage.ItemError) as raised:
+        with pytest.raises(ItemError) as raised:
             storage.read_bytes(uri, **options)
         assert os.environ["AWS_SECRET_ACCESS_KEY"] not in str(raised.value)
         return raised.value.code

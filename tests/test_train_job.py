@@ -3,12 +3,13 @@ import shutil
 import subprocess
 
 import pytest
+from commands import command, run, submit
 from making import upload, write_bundle
-from servers import command, kill_tree, run, running, wait_until
 
 from forgery_ray import storage
 from forgery_ray.detectors.bundle import load_model
 from forgery_ray.detectors.torch_runtime import load_network
+from infra.servers import kill_tree, running, wait_until
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ def test_a_submitted_job_trains_from_s3_into_a_bundle_on_s3(head, bucket, datase
         "1",
         "--overwrite",
     ]
-    job = head.submit("jobs/train.py", f"{bucket}/data", f"{bucket}/bundle", *options)
+    job = submit(head, "jobs/train.py", f"{bucket}/data", f"{bucket}/bundle", *options)
     assert job.returncode == 0, job.stdout + job.stderr
 
     model = load_model(f"{bucket}/bundle", "splice")

@@ -14,7 +14,7 @@ from forgery_ray.detectors.card import Calibration, Card, Thresholds
 from forgery_ray.errors import UsageError
 from forgery_ray.labels import AUTHENTIC, DETECTORS, DetectorName, training_positives
 from forgery_ray.screening.output import RunOutput
-from forgery_ray.screening.summary import DetectorSummary
+from forgery_ray.screening.summary import DetectorSummary, RunSummary
 from forgery_ray.settings import CalibrateSettings
 
 log = logging.getLogger(__name__)
@@ -23,10 +23,11 @@ log = logging.getLogger(__name__)
 def run_calibration(settings: CalibrateSettings) -> list[Card]:
     with storage.as_usage_error():
         run = RunOutput(settings.run)
-        detectors = run.read_finished_summary().detectors
+        summary = run.read_finished_summary()
+        detectors = summary.detectors
         storage.check_can_be_folder(settings.bundle)
         models = [_model(name, about, settings.bundle) for name, about in detectors.items()]
-        rows = _distinct_labelled_rows(run, list(detectors))
+        rows = _distinct_labelled_rows(run, summary)
     labels = rows["label"].to_numpy()
     logits = np.stack(
         [_logits(rows[f"{name}_score"], about.calibration) for name, about in detectors.items()]
@@ -71,14 +72,13 @@ def _model(name: DetectorName, about: DetectorSummary, target: str) -> bundle.Mo
     return model
 
 
-def _distinct_labelled_rows(run: RunOutput, detectors: list[DetectorName]) -> pa.Table:
+def _distinct_labelled_rows(run: RunOutput, summary: RunSummary) -> pa.Table:
     """Copies of one file are one piece of evidence."""
-    columns = ["sha256", "label", *(f"{name}_score" for name in detectors)]
-    usable = pc.field("label").is_valid() & pc.field("forgery_score").is_valid()
-    parts = [part.filter(usable).select(columns) for part in run.read([*columns, "forgery_score"])]
-    if not parts:
-        raise UsageError(f"{run.folder} has no verdicts.")
-    return pa.concat_tables(parts).group_by(columns, use_threads=False).aggregate([])
+    columns = ["sha256", "label", *(f"{name}_score" for name in summary.detectors)]
+    rows = run.labelled_rows([*columns, "forgery_score"], summary.model_version)
+    return (
+        rows.filter(pc.field("forgery_score").is_valid()).group_by(columns, use_threads=False).aggregate([])
+    )
 
 
 def _logits(scores: pa.ChunkedArray, scale: Calibration | None) -> thresholds.Floats:

@@ -11,7 +11,7 @@ from forgery_ray.detectors.architectures import detector_class
 from forgery_ray.detectors.base import Detector, Finding, Logits, Views
 from forgery_ray.detectors.bundle import Model
 from forgery_ray.detectors.card import Calibration, Card
-from forgery_ray.errors import JobFailed
+from forgery_ray.errors import ItemError
 from forgery_ray.images.picture import Picture
 
 Looks = dict[str, Views | None]
@@ -34,7 +34,7 @@ class Panel:
         self.cards: dict[str, Card] = {card.detector: card for card in cards}
         self.runtime = runners[0].runtime
         self._runners = dict(zip(self.cards, runners, strict=True))
-        self._detectors = {name: _detector(card) for name, card in self.cards.items()}
+        self._detectors = detectors_of(cards)
 
     @classmethod
     def compiled(cls, cards: Sequence[Card], graphs: Sequence[dict], precision: str = "auto") -> Self:
@@ -51,20 +51,22 @@ class Panel:
         )
 
     def look(self, picture: Picture) -> Looks:
-        """All that the detectors need of a picture, so that its full-size pixels can be freed."""
-        return {name: detector.look(picture) for name, detector in self._detectors.items()}
+        return look(self._detectors, picture)
 
     def judge(self, looks: Sequence[Mapping[str, Views | None]]) -> list[dict[str, Result]]:
         """Each picture's results by detector. A detector that abstains has none."""
         results: list[dict[str, Result]] = [{} for _ in looks]
         for name, detector in self._detectors.items():
             scale = self.cards[name].calibration or Calibration()
-            seen = {index: views for index, look in enumerate(looks) if (views := look[name]) is not None}
+            seen = {index: views for index, own in enumerate(looks) if (views := own[name]) is not None}
             logits = self._run(name, [views.inputs for views in seen.values()])
             for (index, views), own_logits in zip(seen.items(), logits, strict=True):
                 finding = detector.conclude(views, own_logits)
                 if math.isnan(finding.logit):
-                    raise JobFailed(f"The {name} detector's output is not a number; try --precision fp32.")
+                    raise ItemError(
+                        "detector_failed",
+                        f"The {name} detector's output is not a number; try --precision fp32.",
+                    )
                 results[index][name] = Result(scale.score(finding.logit), finding)
         return results
 
@@ -75,5 +77,10 @@ class Panel:
         return np.split(logits, np.cumsum([len(own) for own in inputs])[:-1])
 
 
-def _detector(card: Card) -> Detector:
-    return detector_class(card.architecture.name)(card.preprocessing)
+def detectors_of(cards: Sequence[Card]) -> dict[str, Detector]:
+    return {card.detector: detector_class(card.architecture.name)(card.preprocessing) for card in cards}
+
+
+def look(detectors: Mapping[str, Detector], picture: Picture) -> Looks:
+    """All that the detectors need of a picture, so that its full-size pixels can be freed."""
+    return {name: detector.look(picture) for name, detector in detectors.items()}

@@ -88,8 +88,8 @@ def _entries(
 
 
 def _entry(rows: pa.Table, column: str, thresholds: Mapping[DetectorName, Thresholds]) -> Entry:
-    forged = rows["label"].to_numpy() != AUTHENTIC
-    errors = int((rows["status"].to_numpy() == "error").sum())
+    forged = pc.not_equal(rows["label"], AUTHENTIC).to_numpy()
+    errors = int(pc.equal(rows["status"], "error").to_numpy().sum())
     raised, flagged = np.zeros((2, len(rows)), bool)
     for detector, at in thresholds.items():
         scores = _scores(rows, f"{detector}_score")

@@ -1,12 +1,14 @@
 """The one decoder that training and screening share."""
 
 import io
+import re
 import warnings
 from contextlib import suppress
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, UnidentifiedImageError
+import simplejpeg
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from forgery_ray.errors import ItemError
 from forgery_ray.images.picture import Picture
@@ -14,6 +16,9 @@ from forgery_ray.images.picture import Picture
 MAX_BYTES = 256 * 2**20
 MAX_PIXELS = 250_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP")  # JPEG includes MPO.
+SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*")
+BRANDS = (b"ftypavif", b"ftypavis", b"ftypheic", b"ftypheix", b"ftypmif1")
+LOST_DATA = re.compile("premature end|bad (Huffman|arithmetic) code|instead of RST", re.IGNORECASE)
 
 UPRIGHTING = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -29,21 +34,53 @@ pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_image
 # Pillow raises at twice this figure. Its default would refuse a 200-megapixel phone photograph.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+PngImagePlugin.MAX_TEXT_CHUNK = (
+    PngImagePlugin.MAX_TEXT_MEMORY
+)  # Editors write more than the default 1 MB of XMP.
 
 
-def decode(content: bytes) -> tuple[Picture, str]:
+def decode(content: bytes, max_pixels: int = MAX_PIXELS) -> tuple[Picture, str]:
     """The first frame as a viewer shows it, and the format that the content is in."""
     try:
-        image = Image.open(io.BytesIO(content), formats=FORMATS)
+        if content[4:12] in BRANDS and _declared_pixels(content) > max_pixels:
+            raise Image.DecompressionBombError
+        image: Image.Image = Image.open(io.BytesIO(content), formats=FORMATS)
+        if image.width * image.height > max_pixels:
+            raise Image.DecompressionBombError
         image.load()
-        return Picture(_upright(_rgb(image), _orientation(image))), str(image.format)
+        image_format, orientation = str(image.format), _orientation(image)
+        if image_format in ("JPEG", "MPO"):
+            _require_whole_scans(content)
+        image = _rgb(image)  # In two steps, so that a large image is held twice at most.
+        return Picture(_upright(image, orientation)), image_format
     except UnidentifiedImageError as error:
+        if content.startswith(SIGNATURES) or content[4:12] in BRANDS or content[8:12] == b"WEBP":
+            raise ItemError(
+                "corrupt", "The image's header is damaged, or is of a kind not supported."
+            ) from error
         reason = "The file is not an image in a supported format." if content else "The file is empty."
         raise ItemError("not_an_image", reason) from error
     except Image.DecompressionBombError as error:
-        raise ItemError("too_large", f"The image has more than {MAX_PIXELS:,} pixels.") from error
+        raise ItemError("too_large", f"The image has more than {max_pixels:,} pixels.") from error
+    except MemoryError as error:
+        raise ItemError("decoder_crashed", "There was too little memory to decode the image.") from error
     except Exception as error:  # Decoders raise every kind of exception on damaged files.
         raise ItemError("corrupt", f"The image is damaged: {' '.join(str(error).split())}") from error
+
+
+def _declared_pixels(content: bytes) -> int:
+    """Of an AVIF or HEIF file. Their libraries report one that is past their own limit as damaged."""
+    sizes = re.findall(rb"\x00{3}\x14ispe\x00{4}(.{4})(.{4})", content[: 2**16], re.DOTALL)
+    return max((int.from_bytes(width) * int.from_bytes(height) for width, height in sizes), default=0)
+
+
+def _require_whole_scans(content: bytes) -> None:
+    """Where a JPEG's data runs out, libjpeg makes up the rest and warns, and Pillow drops the warning."""
+    try:
+        simplejpeg.decode_jpeg(content, "GRAY", min_height=1, min_width=1, strict=True)
+    except ValueError as warning:
+        if LOST_DATA.search(str(warning)):
+            raise
 
 
 def _orientation(image: Image.Image) -> object:
@@ -63,7 +100,10 @@ def _rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
         values = np.asarray(image)
         top = 65535 if image.mode.startswith("I") else 1 if values.max() <= 1 else 255
-        image = Image.fromarray((values * np.float32(255 / top)).round().clip(0, 255).astype(np.uint8))
+        levels = np.multiply(values, 255 / top, dtype=np.float32)
+        image = Image.fromarray(levels.round(out=levels).clip(0, 255, out=levels).astype(np.uint8))
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        coloured = image if image.mode == "RGBA" else image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(coloured, mask=coloured)
     return image if image.mode == "RGB" else image.convert("RGB")

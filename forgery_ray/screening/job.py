@@ -1,114 +1,176 @@
-"""The `screen` job: check everything, stream the rows, then account for them."""
+"""The `screen` job: check everything, bring the rows up to date with the input, then account for them."""
 
 import logging
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+import time
+from collections.abc import Sequence
+from contextlib import closing, suppress
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from forgery_ray import cluster, storage
+from forgery_ray import storage
 from forgery_ray.detectors.bundle import PACKAGED, Model, load_models, model_version
-from forgery_ray.detectors.openvino_runtime import export
-from forgery_ray.errors import JobFailed, root_cause
+from forgery_ray.errors import ForgeryRayError, JobFailed, UsageError, root_cause
+from forgery_ray.progress import Progress
+from forgery_ray.screening.backlog import Backlog
+from forgery_ray.screening.books import Books, identity_of
+from forgery_ray.screening.dispatch import Dispatcher
+from forgery_ray.screening.lease import Lease
 from forgery_ray.screening.output import RunOutput
-from forgery_ray.screening.pipeline import Layout, stream_rows
-from forgery_ray.screening.summary import DetectorSummary, RunSummary, Timings
+from forgery_ray.screening.parts import PART_ROWS
+from forgery_ray.screening.screener import BATCH_SECONDS
+from forgery_ray.screening.summary import DetectorSummary, RunSummary, Timings, failure_of
+from forgery_ray.screening.workers import Workers
 from forgery_ray.settings import ScreenSettings
 from forgery_ray.sources.inputs import open_source
 
 log = logging.getLogger(__name__)
 
-PROGRESS_SECONDS = 10
+COMMIT_SECONDS = 30
 
 
 def run_screening(settings: ScreenSettings) -> RunSummary:
     timings = Timings()
-    source = open_source(settings.input, settings.output)
-    output = RunOutput(settings.output)
-    with storage.as_usage_error():
-        output.check(settings.overwrite)
+    source = open_source(settings.input, settings.output, settings.labels)
+    identity = identity_of(source, settings.id_column)
+    output = RunOutput(settings.output, write_seconds=2 * settings.storage_timeout)
     models = load_models(settings.models, settings.detectors)
-    graphs = [export(model) for model in models]  # Also proves that the weights fit their cards.
     summary = _new_summary(settings, models, timings)
+    with storage.as_usage_error():
+        output.check_is_ours()
+        lease = Lease(output, summary)
+    _refuse_other_models(lease.earlier, summary, settings)
 
-    with cluster.connected() as is_local:
-        gpus = cluster.gpus(settings.device, is_local)
-        layout = Layout.choose(source, settings.workers, cluster.cpus(), gpus)
-        summary.workers = layout.workers
+    with Workers(settings, models) as workers:
+        _announce(settings, models)
+        if lease.earlier is None or settings.overwrite:
+            workers.check_cluster()
+        else:
+            summary.counts, summary.runtimes = lease.earlier.counts, lease.earlier.runtimes
         with storage.as_usage_error():
-            output.start(summary)
+            lease.take()
         try:
-            _collect(stream_rows(source, models, graphs, layout, settings.precision), output, summary)
-            if summary.counts.labels:
-                _write_metrics(output, summary)
+            storage.remove_partial_files(settings.output)
+            if settings.overwrite:
+                output.delete_metrics()
+                output.delete_rows()
+            books = Books(output, source, identity, summary.model_version)
+            summary.inputs, summary.counts = books.inputs, books.parts.counts()
+            _screen(books, workers, lease, summary, settings)
+            _write_metrics(output, summary)
+            _finish(lease, summary, failure_of(summary.counts, summary.inputs, settings.max_error_rate))
         except BaseException as error:
-            interrupted = not isinstance(error, Exception)
-            with suppress(storage.StorageError):  # The store may be what failed.
-                _finish(output, summary, "The job was interrupted." if interrupted else root_cause(error))
-            if interrupted:
+            is_interrupt = not isinstance(error, Exception)
+            cause = str(error) if isinstance(error, ForgeryRayError) else root_cause(error)
+            with suppress(ForgeryRayError):  # The store may be what failed.
+                _finish(lease, summary, "The job was interrupted." if is_interrupt else cause)
+            if is_interrupt or isinstance(error, UsageError):
                 raise
-            raise JobFailed(f"The job could not finish: {root_cause(error)}") from error
+            raise JobFailed(f"The job could not finish: {cause} Run it again to resume.") from error
 
-    _finish(output, summary, summary.counts.failure(settings.max_error_rate))
     if summary.failure:
         raise JobFailed(f"{summary.failure} The rows are in {settings.output}.")
+    if stale := summary.counts.rows - summary.counts.model_versions[summary.model_version]:
+        log.warning(
+            "%s rows are from other models, because their images could not be read again.", f"{stale:,}"
+        )
     return summary
 
 
 def _new_summary(settings: ScreenSettings, models: Sequence[Model], timings: Timings) -> RunSummary:
-    detectors = {}
-    for model in models:
-        card = model.card
-        if settings.models and model.bundle == PACKAGED:
-            log.info("%s has no %s detector, so the packaged one is used.", settings.models, card.detector)
-        if card.calibration is None:
-            log.info("The %s detector is not calibrated: it can raise review, never flag.", card.detector)
-        detectors[card.detector] = DetectorSummary(
+    detectors = {
+        model.card.detector: DetectorSummary(
             bundle="packaged" if model.bundle == PACKAGED else model.bundle,
-            architecture=card.architecture.name,
-            weights_sha256=card.weights.sha256,
-            calibration=card.calibration,
-            thresholds=card.thresholds,
+            architecture=model.card.architecture.name,
+            weights_sha256=model.card.weights.sha256,
+            calibration=model.card.calibration,
+            thresholds=model.card.thresholds,
         )
+        for model in models
+    }
     version = model_version(model.card for model in models)
     return RunSummary(
         settings=settings.model_dump(), model_version=version, detectors=detectors, timings=timings
     )
 
 
-def _collect(
-    tables: Iterable[tuple[pa.Table, dict[str, str]]], output: RunOutput, summary: RunSummary
+def _announce(settings: ScreenSettings, models: Sequence[Model]) -> None:
+    for model in models:
+        card = model.card
+        if settings.models and model.bundle == PACKAGED:
+            log.info("%s has no %s detector, so the packaged one is used.", settings.models, card.detector)
+        if card.calibration is None:
+            log.info("The %s detector is not calibrated: it can raise review, never flag.", card.detector)
+
+
+def _refuse_other_models(earlier: RunSummary | None, summary: RunSummary, settings: ScreenSettings) -> None:
+    if (
+        earlier
+        and earlier.model_version != summary.model_version
+        and not (settings.rescreen or settings.overwrite)
+    ):
+        raise UsageError(
+            f"{settings.output} was screened with other models or thresholds ({earlier.model_version}, "
+            f"and these are {summary.model_version}); pass --rescreen to score its images again."
+        )
+
+
+def _screen(
+    books: Books, workers: Workers, lease: Lease, summary: RunSummary, settings: ScreenSettings
 ) -> None:
-    counts, timings = summary.counts, summary.timings
-    reported_at = timings.elapsed()
-    try:
-        for rows, runtime in tables:
-            output.append(rows)
-            counts.add(rows)
-            if runtime not in summary.runtimes:
-                summary.runtimes.append(runtime)
-            now = timings.elapsed()
-            timings.first_rows_seconds = timings.first_rows_seconds or now
-            if now - reported_at >= PROGRESS_SECONDS:
-                log.info("%s images done, %s errors", f"{counts.rows:,}", f"{counts.status['error']:,}")
-                reported_at = now
-    finally:
-        output.commit()
+    def commit() -> None:
+        if books.parts.pending_rows:
+            lease.renew()
+            books.parts.commit()
+            summary.counts = books.parts.counts()
+
+    backlog = Backlog(books.work())
+    dispatcher = Dispatcher(
+        backlog,
+        lambda: workers.start(backlog.total if backlog.is_listed else None),
+        patience=BATCH_SECONDS + max(settings.storage_timeout, settings.decode_timeout),
+    )
+    timings, commit_at = summary.timings, 0.0
+    with closing(backlog), closing(dispatcher), Progress("images") as progress:
+        try:
+            while not dispatcher.is_done:
+                if answered := dispatcher.step():
+                    summary.workers = workers.count
+                    timings.first_rows_seconds = timings.first_rows_seconds or timings.elapsed()
+                    if answered.runtime not in summary.runtimes:
+                        summary.runtimes.append(answered.runtime)
+                    progress.advance(len(answered.work), pc.count(answered.answers["error_code"]).as_py())
+                    books.record(answered.work, answered.answers)
+                lease.check()
+                progress.show(backlog.total, backlog.is_listed)
+                if (pending := books.parts.pending_rows) and (
+                    time.monotonic() >= commit_at or pending >= PART_ROWS
+                ):
+                    commit()
+                    # Often at first, so that a job which is killed young still gets further each time.
+                    scoring_for = timings.elapsed() - (timings.first_rows_seconds or 0)
+                    commit_at = time.monotonic() + min(2 + scoring_for / 2, COMMIT_SECONDS)
+        except BaseException:
+            with suppress(ForgeryRayError):
+                commit()
+            raise
+    commit()
+    books.finish()
 
 
 def _write_metrics(output: RunOutput, summary: RunSummary) -> None:
+    if not summary.counts.labels:
+        output.delete_metrics()
+        return
     from forgery_ray.evaluation import metrics  # scikit-learn takes a second to import.
 
-    labelled = pa.concat_tables(
-        part.filter(pc.field("label").is_valid()) for part in output.read(metrics.COLUMNS)
-    )
+    labelled = output.labelled_rows(metrics.COLUMNS, summary.model_version)
     entries = metrics.measure(labelled, {name: about.thresholds for name, about in summary.detectors.items()})
     output.write_metrics(metrics.as_document(entries), metrics.as_table(entries))
 
 
-def _finish(output: RunOutput, summary: RunSummary, failure: str | None) -> None:
+def _finish(lease: Lease, summary: RunSummary, failure: str | None) -> None:
     summary.complete, summary.failure = failure is None, failure
-    summary.timings.total_seconds = summary.timings.elapsed()
-    summary.timings.images_per_second = summary.counts.rows / summary.timings.total_seconds
-    output.write_summary(summary)
+    timings, inputs = summary.timings, summary.inputs
+    timings.total_seconds = timings.elapsed()
+    timings.images_per_second = (inputs.new + inputs.replaced) / timings.total_seconds
+    lease.release()

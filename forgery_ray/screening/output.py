@@ -1,100 +1,119 @@
-"""The OUTPUT folder of a run. Only the driver writes here, so a retried task cannot double a row."""
+"""The OUTPUT folder of a run: what is where, and how other commands read it."""
 
 import io
 import json
 import re
-import time
-import uuid
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from forgery_ray import storage
 from forgery_ray.errors import UsageError
 from forgery_ray.screening.summary import RunSummary
 
-COMMIT_SECONDS = 30
-COMMIT_ROWS = 500_000
 RESULT_FILES = ("metrics.json", "metrics.parquet")
-OWN_PART = re.compile(r"part-[0-9a-f]{32}\.parquet")
+PART_NAME = re.compile(r"part-(\d{6})\.parquet")
 
 
 class RunOutput:
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
+    def __init__(self, folder: str, write_seconds: float = storage.WRITE_SECONDS) -> None:
+        self.folder, self.write_seconds = folder, write_seconds
+        self.summary_uri = storage.join(folder, "run.json")
         self._verdicts = storage.join(folder, "verdicts")
-        self._summary = storage.join(folder, "run.json")
-        self._pending: list[pa.Table] = []
-        self._pending_rows = 0
-        self._committed_at = time.monotonic()
 
-    def check(self, overwrite: bool) -> None:
+    def check_is_ours(self) -> None:
         """Refuse a folder where writing would replace or mix with anything but an earlier run."""
         storage.check_can_be_folder(self._verdicts)
-        holds_run = self._read_summary() is not None
-        named = (storage.join(self.folder, name) for name in ("run.json", *RESULT_FILES))
-        foreign = [uri for uri in named if not holds_run and storage.is_file(uri)]
-        foreign += [uri for uri in storage.walk(self._verdicts) if not (holds_run and self._is_part(uri))]
-        if foreign:
-            raise UsageError(f"{foreign[0]} is not part of a forgery-ray run; choose another output folder.")
-        if holds_run and not overwrite:
-            raise UsageError(f"{self.folder} already holds a run; pass --overwrite to replace it.")
+        files = [uri for uri in self._result_uris() if storage.is_file(uri)] + list(
+            storage.walk(self._verdicts)
+        )
+        # Read last: a job that has just started writes it first.
+        if self.read_summary()[0] is not None:
+            files = [
+                uri for uri in files if uri not in self._result_uris() and self._part_number(uri) is None
+            ]
+        if files:
+            raise _foreign(files[0])
 
-    def start(self, summary: RunSummary) -> None:
-        self.write_summary(summary)
-        for uri in [*self._parts(), *(storage.join(self.folder, name) for name in RESULT_FILES)]:
-            storage.delete(uri)
-
-    def append(self, rows: pa.Table) -> None:
-        self._pending.append(rows)
-        self._pending_rows += rows.num_rows
-        if self._pending_rows >= COMMIT_ROWS or time.monotonic() - self._committed_at >= COMMIT_SECONDS:
-            self.commit()
-
-    def commit(self) -> None:
-        # Emptied first: after an interrupt, writing these rows again could double them.
-        pending, self._pending, self._pending_rows = self._pending, [], 0
-        if pending:
-            part = storage.join(self._verdicts, f"part-{uuid.uuid4().hex}.parquet")
-            storage.write_bytes(part, _parquet(pa.concat_tables(pending)), staging=self.folder)
-        self._committed_at = time.monotonic()
-
-    def read(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        for part in self._parts():
-            yield pq.read_table(pa.BufferReader(storage.read_bytes(part)), columns=list(columns))
-
-    def write_summary(self, summary: RunSummary) -> None:
-        storage.write_bytes(self._summary, f"{summary.model_dump_json(indent=2)}\n".encode())
-
-    def write_metrics(self, document: dict, table: pa.Table) -> None:
-        as_json = f"{json.dumps(document, indent=2)}\n".encode()
-        for name, content in zip(RESULT_FILES, (as_json, _parquet(table)), strict=True):
-            storage.write_bytes(storage.join(self.folder, name), content)
+    def read_summary(self) -> tuple[RunSummary | None, str | None]:
+        """The summary and its file's version, or None for both."""
+        if not storage.is_file(self.summary_uri):
+            return None, None
+        content, version, _ = storage.fetch(self.summary_uri)
+        try:
+            values = json.loads(content or b"")
+            if values["product"] == "forgery-ray" and values["format_version"] != 1:
+                raise UsageError(f"{self.summary_uri} needs a newer forgery-ray.")
+            return RunSummary.model_validate(values), version
+        except (ValueError, KeyError, TypeError) as error:
+            raise _foreign(self.summary_uri) from error
 
     def read_finished_summary(self) -> RunSummary:
-        if (summary := self._read_summary()) is None:
+        if (summary := self.read_summary()[0]) is None:
             raise UsageError(f"{self.folder} does not hold a forgery-ray run.")
         if not summary.complete:
             raise UsageError(f"The run in {self.folder} is not complete.")
         return summary
 
-    def _read_summary(self) -> RunSummary | None:
-        content = storage.read_bytes(self._summary) if storage.is_file(self._summary) else b""
+    def part_uri(self, number: int) -> str:
+        return storage.join(self._verdicts, f"part-{number:06}.parquet")
+
+    def part_versions(self) -> dict[int, str | None]:
+        found = ((self._part_number(uri), version) for uri, version in storage.entries(self._verdicts))
+        return dict(sorted((number, version) for number, version in found if number is not None))
+
+    @contextmanager
+    def open_part(self, number: int) -> Iterator[tuple[pq.ParquetFile, str]]:
+        uri = self.part_uri(number)
         try:
-            summary = RunSummary.model_validate_json(content)
-        except ValueError:
-            return None
-        return summary if "product" in summary.model_fields_set else None
+            with storage.open_stream(uri) as (stream, version):
+                yield pq.ParquetFile(stream), version
+        except (pa.ArrowInvalid, OSError) as error:
+            raise UsageError(f"{uri} is damaged; delete it, and its images are screened again.") from error
 
-    def _parts(self) -> list[str]:
-        return [uri for uri in storage.walk(self._verdicts) if self._is_part(uri)]
+    def labelled_rows(self, columns: Sequence[str], model_version: str) -> pa.Table:
+        """Scores of other models have other scales, so they are left out."""
+        wanted = pc.field("label").is_valid() & (pc.field("model_version") == model_version)
+        parts = []
+        for number in self.part_versions():
+            with self.open_part(number) as (file, _):
+                rows = file.read(list(dict.fromkeys([*columns, "label", "model_version"])))
+            parts.append(rows.filter(wanted).select(columns))
+        if not parts:
+            raise UsageError(f"{self.folder} has no verdicts.")
+        return pa.concat_tables(parts)
 
-    def _is_part(self, uri: str) -> bool:
-        return bool(OWN_PART.fullmatch(uri, len(self._verdicts) + 1))
+    def write_metrics(self, document: dict, table: pa.Table) -> None:
+        as_json = f"{json.dumps(document, indent=2)}\n".encode()
+        for uri, content in zip(self._result_uris(), (as_json, as_parquet([table])), strict=True):
+            storage.write_bytes(uri, content, self.write_seconds)
+
+    def delete_metrics(self) -> None:
+        for uri in filter(storage.is_file, self._result_uris()):
+            storage.delete(uri)
+
+    def delete_rows(self) -> None:
+        for number in self.part_versions():
+            storage.delete(self.part_uri(number))
+
+    def _result_uris(self) -> list[str]:
+        return [storage.join(self.folder, name) for name in RESULT_FILES]
+
+    def _part_number(self, uri: str) -> int | None:
+        name = PART_NAME.fullmatch(uri, len(self._verdicts) + 1)
+        return int(name[1]) if name else None
 
 
-def _parquet(table: pa.Table) -> bytes:
+def as_parquet(row_groups: Sequence[pa.Table]) -> bytes:
     buffer = io.BytesIO()
-    pq.write_table(table, buffer, compression="zstd")
+    with pq.ParquetWriter(buffer, row_groups[0].schema, compression="zstd") as writer:
+        for rows in row_groups:
+            writer.write_table(rows.combine_chunks())
     return buffer.getvalue()
+
+
+def _foreign(uri: str) -> UsageError:
+    return UsageError(f"{uri} is not part of a forgery-ray run; choose another output folder.")

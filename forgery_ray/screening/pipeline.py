@@ -1,10 +1,14 @@
-"""The Ray Data pipeline: one task that lists, and one stage of actors that does everything else."""
+"""The Ray Data pipeline: one task relays the driver's batches, and one stage of actors screens them."""
 
 import json
-import math
+import queue
+import threading
+import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from multiprocessing.connection import Client, Listener
+from typing import Any, NamedTuple
 
 import cv2
 import pyarrow as pa
@@ -13,110 +17,162 @@ import ray.data
 from ray.data.block import BlockMetadata
 
 from forgery_ray import cluster
-from forgery_ray.detectors.bundle import Model
 from forgery_ray.detectors.card import Card
 from forgery_ray.detectors.panel import Panel
-from forgery_ray.screening.screener import Screener
-from forgery_ray.sources.source import Source
+from forgery_ray.screening.decoders import Decoders
+from forgery_ray.screening.packing import pack, unpack
+from forgery_ray.screening.screener import Screener, Timeouts
 
-CPU_BATCH, GPU_BATCH, SMALLEST_BATCH = 64, 256, 8
-PEEK = 4096
 MAX_DECODERS_PER_GPU = 16
 
 
 @dataclass(frozen=True)
-class Layout:
-    """How the work is spread over the cluster."""
+class Crew:
+    """The workers, and what each of them needs."""
 
     workers: int
     on_gpu: bool
-    cpus_each: float
+    cards: Sequence[Card]
+    networks: Sequence[Any]  # Models for a GPU, and otherwise compiled graphs.
+    precision: str
+    timeouts: Timeouts
+
+    @property
+    def cpus_each(self) -> int:
+        if not self.on_gpu:
+            return 1
+        nodes = (node["Resources"] for node in ray.nodes() if node["Alive"])
+        fewest = min((node.get("CPU", 0) // node["GPU"] for node in nodes if node.get("GPU")), default=4)
+        return int(min(MAX_DECODERS_PER_GPU, max(1, fewest)))
+
+
+class Reply(NamedTuple):
     batch: int
-
-    @classmethod
-    def choose(cls, source: Source, workers: int | None, cpus: int, gpus: int) -> "Layout":
-        workers = workers or gpus or max(cpus, 1)
-        batch = GPU_BATCH if gpus else CPU_BATCH
-        if (count := next(source.tables(PEEK)).num_rows) < PEEK:
-            # A small job needs small batches to keep every worker busy, and may need fewer workers.
-            batch = min(batch, max(SMALLEST_BATCH, count // (8 * workers) // SMALLEST_BATCH * SMALLEST_BATCH))
-            workers = min(workers, math.ceil(count / batch))
-        cpus_each = min(MAX_DECODERS_PER_GPU, max(1, _fewest_cpus_per_gpu())) if gpus else 1
-        return cls(workers, bool(gpus), cpus_each, batch)
+    answers: pa.Table
+    seconds: float
+    runtime: dict[str, str]
 
 
-def stream_rows(
-    source: Source, models: Sequence[Model], graphs: Sequence[Any], layout: Layout, precision: str
-) -> Iterator[tuple[pa.Table, dict[str, str]]]:
-    """Verdict rows as the workers finish them, each table with the runtime that scored it."""
+class Pipeline:
+    """Batches go in, and replies come out in any order. Ray may lose a batch, or answer one twice."""
+
+    def __init__(self, crew: Crew) -> None:
+        self.workers = crew.workers
+        self._batches = queue.SimpleQueue[tuple[int, bytes] | None]()
+        self._replies = queue.SimpleQueue[Reply | Exception]()
+        self._listener = Listener(family="AF_UNIX")
+        self._dataset = _dataset(crew, str(self._listener.address))
+        # A dataset gives out its executor only with its first row, and a job may have to stop before that.
+        self._executor = self._dataset._create_executor()
+        self._dataset._create_executor = lambda: self._executor  # type: ignore[method-assign]
+        self._threads = [threading.Thread(target=run, daemon=True) for run in (self._feed, self._collect)]
+        for thread in self._threads:
+            thread.start()
+
+    def send(self, batch: int, requests: pa.Table) -> None:
+        self._batches.put((batch, pack(requests)))
+
+    def receive(self, seconds: float) -> Reply | None:
+        """Raises whatever has stopped Ray Data."""
+        try:
+            reply = self._replies.get(timeout=seconds)
+        except queue.Empty:
+            return None
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    def close(self) -> None:
+        self._batches.put(None)
+        with suppress(OSError):
+            Client(self._listener.address).close()  # Wakes `_feed`, if the relay never came.
+        self._executor.shutdown(force=True)
+        for thread in self._threads:
+            thread.join(5)
+        self._listener.close()
+
+    def _feed(self) -> None:
+        with suppress(OSError), self._listener.accept() as relay:
+            for batch in iter(self._batches.get, None):
+                relay.send(batch)
+
+    def _collect(self) -> None:
+        try:
+            for block in self._dataset.iter_batches(
+                batch_size=None, batch_format="pyarrow", prefetch_batches=0
+            ):
+                for row in pa.table(block).to_pylist():
+                    reply = Reply(
+                        row["batch"], unpack(row["answers"]), row["seconds"], json.loads(row["runtime"])
+                    )
+                    self._replies.put(reply)
+            self._replies.put(ConnectionError("Ray Data ended before its input did."))
+        except Exception as error:
+            self._replies.put(error)
+
+
+def _dataset(crew: Crew, address: str) -> ray.data.Dataset:
     context = cluster.quiet_data_context()
-    # Ray Data makes a task of each block, and merges small blocks up to this size. So each of our
-    # tables travels as one row of its own block, which also keeps the input's column types exact.
+    # Ray Data makes a task of each block, and merges small blocks up to this size. So each batch
+    # travels as one row of its own block.
     context.target_max_block_size = 1
     with ray.data.DataContext.current(context):
-        cards = [model.card for model in models]
-        networks = ray.put(models if layout.on_gpu else graphs)
-        dataset = ray.data.read_datasource(
-            _Listing(source, layout.batch), override_num_blocks=1, num_cpus=0
-        ).map_batches(
+        batches = ray.data.read_datasource(
+            _Relay(address),
+            override_num_blocks=1,
+            num_cpus=0,
+            label_selector={"ray.io/node-id": ray.get_runtime_context().get_node_id()},
+            ray_remote_args={"max_retries": 0},  # A retry would have to repeat the same batches.
+        )
+        return batches.map_batches(
             ScreeningActor,
-            fn_constructor_args=(cards, networks, layout, precision),
+            fn_constructor_args=(ray.put(crew), crew.cpus_each),
             batch_size=None,
             batch_format="pyarrow",
-            compute=ray.data.ActorPoolStrategy(
-                min_size=1, initial_size=layout.workers, max_size=layout.workers
-            ),
-            num_cpus=layout.cpus_each,
-            num_gpus=int(layout.on_gpu),
+            compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=crew.workers, max_size=crew.workers),
+            num_cpus=crew.cpus_each,
+            num_gpus=int(crew.on_gpu),
         )
-        for block in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-            for table, runtime in zip(_unpack(block), block["runtime"].to_pylist(), strict=True):
-                yield table, json.loads(runtime)
 
 
 class ScreeningActor:
-    def __init__(
-        self, cards: Sequence[Card], networks: ray.ObjectRef, layout: Layout, precision: str
-    ) -> None:
+    def __init__(self, shared: ray.ObjectRef, cpus: int) -> None:
         cv2.setNumThreads(1)
-        if layout.on_gpu:
-            panel = Panel.in_torch(ray.get(networks), "cuda", precision)
+        crew: Crew = ray.get(shared)
+        decoders = Decoders(crew.cards, cpus)  # They start while the networks compile.
+        if crew.on_gpu:
+            panel = Panel.in_torch(crew.networks, "cuda", crew.precision)
         else:
-            panel = Panel.compiled(cards, ray.get(networks), precision)
-        self._screen = Screener(panel, decoders=int(layout.cpus_each))
-        self._runtime = pa.array([json.dumps(panel.runtime)])
+            panel = Panel.compiled(crew.cards, crew.networks, crew.precision)
+        self._screen = Screener(panel, decoders, crew.timeouts)
+        self._runtime = json.dumps(panel.runtime)
 
     def __call__(self, block: pa.Table) -> Iterator[pa.Table]:
-        for items in _unpack(block):
-            yield _pack(self._screen(items)).append_column("runtime", self._runtime)
+        for row in block.to_pylist():
+            started = time.monotonic()
+            answers = pack(self._screen(unpack(row["requests"])))
+            about = {"seconds": time.monotonic() - started, "runtime": self._runtime}
+            yield pa.Table.from_pylist([{"batch": row["batch"], "answers": answers, **about}])
 
 
-class _Listing(ray.data.Datasource):
-    """Streams, where Ray's own readers list everything first and skip names that start with `_`."""
+class _Relay(ray.data.Datasource):
+    """Ray's own readers list everything first, and know nothing of the rows that a run already has."""
 
-    def __init__(self, source: Source, batch: int) -> None:
+    def __init__(self, address: str) -> None:
         super().__init__()
-        self._source, self._batch = source, batch
+        self._address = address
 
     def estimate_inmemory_data_size(self) -> None:
         return None
 
     def get_read_tasks(self, parallelism: int, *args: Any, **kwargs: Any) -> list[ray.data.ReadTask]:
+        address = self._address
+
+        def blocks() -> Iterator[pa.Table]:  # Nested, so that its process need not import the detectors.
+            with suppress(EOFError), Client(address) as driver:
+                while True:
+                    batch, requests = driver.recv()
+                    yield pa.table({"batch": [batch], "requests": [requests]})
+
         unknown = BlockMetadata(num_rows=None, size_bytes=None, input_files=None, exec_stats=None)
-        return [ray.data.ReadTask(lambda: map(_pack, self._source.tables(self._batch)), unknown)]
-
-
-def _fewest_cpus_per_gpu() -> int:
-    nodes = (node["Resources"] for node in ray.nodes() if node["Alive"])
-    return int(min((node.get("CPU", 0) // node["GPU"] for node in nodes if node.get("GPU")), default=4))
-
-
-def _pack(table: pa.Table) -> pa.Table:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
-    return pa.table({"table": [sink.getvalue().to_pybytes()]})
-
-
-def _unpack(block: pa.Table) -> list[pa.Table]:
-    return [pa.ipc.open_stream(packed).read_all() for packed in block["table"].to_pylist()]
+        return [ray.data.ReadTask(blocks, unknown)]

@@ -1,10 +1,14 @@
-"""Items in, verdict rows out: fetch, decode once, and score, in one process."""
+"""What one worker does with a batch: fetch, decode once, and score."""
 
 import hashlib
+import queue
 import threading
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -12,52 +16,174 @@ from forgery_ray import storage
 from forgery_ray.detectors.bundle import model_version
 from forgery_ray.detectors.panel import Looks, Panel
 from forgery_ray.errors import ItemError
-from forgery_ray.images.decode import MAX_BYTES, decode
-from forgery_ray.screening.rows import SCHEMA, with_own_columns
+from forgery_ray.images.decode import MAX_BYTES, MAX_PIXELS
+from forgery_ray.screening.decoders import Decoders
+from forgery_ray.screening.rows import ANSWER, EARLIER, UNCHANGED
 from forgery_ray.screening.verdict import forgery_score, verdict
-from forgery_ray.sources.source import ITEM_SCHEMA
+from forgery_ray.sources import contents
+from forgery_ray.sources.source import PLACE, as_text
 
-Row = dict[str, Any]
+REQUEST_COLUMNS = ("uri", PLACE.name, EARLIER.name)
+INDEX = pa.field("index", pa.int32())
 
-FETCHES_PER_DECODER = 16
+FETCHES_PER_DECODER, MOST_FETCHES = 16, 128
+GROUP_IMAGES, GROUP_BYTES = 16, 32 * 2**20  # For each decoder: how much is scored together.
+BATCH_SECONDS = 10  # A batch then hands back what it has not begun, so that a kill loses little.
+# Errors that say nothing lasting about the file. Their rows have no version, so the next run tries again.
+RETRIED_CODES = (*storage.FETCH_ERROR_CODES, "decoder_crashed", "timed_out", "detector_failed")
+
+
+class Timeouts(NamedTuple):
+    storage: float
+    decode: float
+
+
+class Limits(NamedTuple):
+    bytes: int
+    pixels: int
+    timeouts: int
+
+
+ORDINARY, GIANT = Limits(16 * 2**20, 52_000_000, 1), Limits(MAX_BYTES, MAX_PIXELS, 4)
+
+
+@dataclass
+class _Task:
+    uri: str
+    place: contents.Place
+    known_version: str | None
+    known_sha256: str | None
+    answer: dict[str, Any]
+    fetched: storage.Fetched | None = None
+    looks: Looks = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, index: int, request: dict[str, Any]) -> "_Task":
+        earlier = request[EARLIER.name]
+        known = earlier if earlier and earlier["same_model"] and earlier["file_version"] else {}
+        place, answer = request[PLACE.name] or {}, {INDEX.name: index}
+        return cls(request["uri"], place, known.get("file_version"), known.get("sha256"), answer)
+
+    def fail(self, error: ItemError) -> None:
+        self.answer |= {"status": "error", "error_code": error.code, "error": as_text(str(error))}
+        if error.code in RETRIED_CODES:
+            self.answer["file_version"] = None
 
 
 class Screener:
-    def __init__(self, panel: Panel, decoders: int = 1) -> None:
-        self.panel = panel
+    def __init__(self, panel: Panel, decoders: Decoders, timeouts: Timeouts) -> None:
+        self._panel, self._decoders, self._timeouts = panel, decoders, timeouts
         self._version = model_version(panel.cards.values())
-        self._threads = ThreadPoolExecutor(min(FETCHES_PER_DECODER * decoders, storage.MAX_CONNECTIONS))
-        # Fetches wait on the network, but each decode holds a full-size image.
-        self._decoding = threading.Semaphore(decoders)
+        self._window = min(FETCHES_PER_DECODER * decoders.count, MOST_FETCHES)
+        self._threads = ThreadPoolExecutor(self._window)
+        self._one_giant = threading.Lock()
+        self._cursor = contents.ShardCursor(timeouts.storage)
+        self._started, self._has_answered = 0.0, False
 
-    def __call__(self, items: pa.Table) -> pa.Table:
-        rows: list[Row] = items.select(ITEM_SCHEMA.names).to_pylist()
-        looks = self._threads.map(self._look, rows)
-        readable = [(row, look) for row, look in zip(rows, looks, strict=True) if look is not None]
-        cards = self.panel.cards
-        judged = self.panel.judge([look for _, look in readable])
-        for (row, _), results in zip(readable, judged, strict=True):
-            scores = {detector: result.score for detector, result in results.items()}
-            row |= {f"{detector}_score": score for detector, score in scores.items()}
-            row |= {"forgery_score": forgery_score(scores, cards), "verdict": verdict(scores, cards)}
+    def __call__(self, requests: pa.Table) -> pa.Table:
+        """Answers to at least one of the requests, each with its request's `index`."""
+        self._started, self._has_answered = time.monotonic(), False
+        answers, group, size = [], [], 0
+        for task in self._prepared(requests):
+            answers.append(task.answer)
+            if task.looks:
+                group.append(task)
+                size += sum(views.inputs.nbytes for views in task.looks.values() if views)
+            if max(len(group) / GROUP_IMAGES, size / GROUP_BYTES) >= self._decoders.count:
+                self._score(group)
+                group, size = [], 0
+        self._score(group)
         stamp = {"model_version": self._version, "screened_at": datetime.now(UTC)}
-        table = pa.Table.from_pylist([row | stamp for row in rows], SCHEMA)
-        return with_own_columns(table, items.drop_columns(ITEM_SCHEMA.names))
+        return pa.Table.from_pylist(
+            [each | stamp for each in answers if "status" in each], ANSWER.append(INDEX)
+        )
 
-    def _look(self, row: Row) -> Looks | None:
-        """Fill in what the file itself says, or why it cannot be read."""
+    def _is_out_of_time(self) -> bool:
+        return self._has_answered and time.monotonic() - self._started > BATCH_SECONDS
+
+    def _prepared(self, requests: pa.Table) -> Iterator[_Task]:
+        """In the order that they finish, with few enough under way to bound the memory."""
+        finished, running = queue.SimpleQueue[Future](), 0
+        for index, request in enumerate(requests.to_pylist()):
+            if self._is_out_of_time():
+                break
+            task = _Task.of(index, request)
+            if self._settle_in_order(task):
+                self._has_answered = True
+                yield task
+                continue
+            window = 1 if task.fetched and task.fetched.size > ORDINARY.bytes else self._window
+            self._threads.submit(self._prepare, task).add_done_callback(finished.put)
+            running += 1
+            while running >= window:
+                yield finished.get().result()
+                running -= 1
+        for _ in range(running):
+            yield finished.get().result()
+
+    def _settle_in_order(self, task: _Task) -> bool:
+        """What the listing has already decided, and the reads that must keep their order."""
+        place = task.place
+        task.answer["file_version"] = place.get("version")
+        if task.known_version and task.known_version == place.get("version"):
+            task.answer["status"] = UNCHANGED
+        elif place.get("error_code"):
+            task.fail(ItemError(place["error_code"], place["error"]))
+        elif contents.is_streamed(place):
+            try:
+                task.fetched = self._cursor.fetch(place, MAX_BYTES)
+            except ItemError as error:
+                task.fail(error)
+        return "status" in task.answer
+
+    def _prepare(self, task: _Task) -> _Task:
         try:
-            content = storage.read_bytes(row["uri"], MAX_BYTES)
-            row["sha256"] = hashlib.sha256(content).hexdigest()
-            with self._decoding:
-                picture, image_format = decode(content)
-                row |= {
-                    "status": "ok",
-                    "width": picture.width,
-                    "height": picture.height,
-                    "format": image_format,
-                }
-                return self.panel.look(picture)
+            try:
+                self._look(task, ORDINARY)
+            except ItemError as error:
+                if error.code != "too_large":
+                    raise
+                with self._one_giant:
+                    self._look(task, GIANT)
         except ItemError as error:
-            row |= {"status": "error", "error_code": error.code, "error": str(error)}
-            return None
+            task.fail(error)
+        task.fetched, self._has_answered = None, True
+        return task
+
+    def _look(self, task: _Task, limits: Limits) -> None:
+        if self._is_out_of_time():
+            return
+        if task.fetched is None or (task.fetched.content is None and not contents.is_streamed(task.place)):
+            seconds = self._timeouts.storage
+            task.fetched = contents.fetch(task.uri, task.place, limits.bytes, task.known_version, seconds)
+        content, version, size = task.fetched
+        sha256 = None if content is None else hashlib.sha256(content).hexdigest()
+        task.answer |= {"file_version": version, "sha256": sha256}
+        if version == task.known_version or (sha256 and sha256 == task.known_sha256):
+            task.answer["status"] = UNCHANGED
+            return
+        if content is None:
+            raise storage.too_large(size, limits.bytes)
+        with self._decoders.borrowed() as decoder:
+            if not self._is_out_of_time():
+                seen = decoder(content, limits.pixels, limits.timeouts * self._timeouts.decode)
+                task.answer |= {
+                    "status": "ok",
+                    "width": seen.width,
+                    "height": seen.height,
+                    "format": seen.format,
+                }
+                task.looks = seen.looks
+
+    def _score(self, group: list[_Task]) -> None:
+        try:
+            judged = self._panel.judge([task.looks for task in group])
+        except ItemError as error:
+            for task in group:
+                self._score([task]) if len(group) > 1 else task.fail(error)
+            return
+        cards = self._panel.cards
+        for task, results in zip(group, judged, strict=True):
+            scores = {detector: result.score for detector, result in results.items()}
+            task.answer |= {f"{detector}_score": score for detector, score in scores.items()}
+            task.answer |= {"forgery_score": forgery_score(scores, cards), "verdict": verdict(scores, cards)}

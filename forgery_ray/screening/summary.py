@@ -1,17 +1,25 @@
 """What `run.json` holds."""
 
 from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 
 from forgery_ray.detectors.card import Calibration, Thresholds
 from forgery_ray.labels import DetectorName
-from forgery_ray.storage import FETCH_ERROR_CODES
 
 MIN_FETCH_ERRORS = 10
+COUNTED_COLUMNS = {
+    "status": "status",
+    "errors": "error_code",
+    "verdicts": "verdict",
+    "labels": "label",
+    "model_versions": "model_version",
+}
 
 
 class DetectorSummary(BaseModel):
@@ -23,32 +31,49 @@ class DetectorSummary(BaseModel):
 
 
 class Counts(BaseModel):
+    """Of every row in the output, whichever job wrote it."""
+
     rows: int = 0
     status: Counter[str] = Field(default_factory=lambda: Counter(ok=0, error=0))
     errors: Counter[str] = Field(default_factory=Counter)
     verdicts: Counter[str] = Field(default_factory=lambda: Counter({"flag": 0, "review": 0, "pass": 0}))
     labels: Counter[str] = Field(default_factory=Counter)
+    model_versions: Counter[str] = Field(default_factory=Counter)
 
-    def add(self, rows: pa.Table) -> None:
-        self.rows += rows.num_rows
-        counters = {
-            "status": self.status,
-            "error_code": self.errors,
-            "verdict": self.verdicts,
-            "label": self.labels,
-        }
-        for column, counter in counters.items():
-            counter.update(rows[column].drop_null().to_pylist())
+    @classmethod
+    def of(cls, rows: pa.Table) -> Self:
+        counts = cls(rows=rows.num_rows)
+        for name, column in COUNTED_COLUMNS.items():
+            tally = pc.value_counts(rows[column].drop_null()).to_pylist()
+            getattr(counts, name).update({each["values"]: each["counts"] for each in tally})
+        return counts
 
-    def failure(self, max_error_rate: float) -> str | None:
-        """Why a run with a row for every input has still failed."""
-        unfetched = sum(self.errors[code] for code in FETCH_ERROR_CODES)
-        causes = ", ".join(f"{count:,} {code}" for code, count in self.errors.most_common())
-        if not self.status["ok"]:
-            return f"No image could be scored ({causes})."
-        if unfetched >= MIN_FETCH_ERRORS and unfetched > max_error_rate * self.rows:
-            return f"{unfetched:,} of {self.rows:,} inputs could not be fetched ({causes})."
-        return None
+    @classmethod
+    def total(cls, parts: Iterable["Counts"]) -> Self:
+        counts = cls()
+        for part in parts:
+            counts.rows += part.rows
+            for name in COUNTED_COLUMNS:
+                getattr(counts, name).update(getattr(part, name))
+        return counts
+
+
+class Inputs(BaseModel):
+    """What this job did with its inputs. `listed` is the sum of the next six; `gone` is the other rows."""
+
+    listed: int = 0
+    new: int = 0
+    replaced: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    deleted: int = 0
+    unchecked: int = 0
+    gone: int = 0
+    fetch_errors: Counter[str] = Field(default_factory=Counter)
+
+    def accounts_for(self, rows: int) -> bool:
+        settled = self.new + self.replaced + self.updated + self.unchanged + self.deleted + self.unchecked
+        return self.listed == settled == rows - self.gone
 
 
 class Timings(BaseModel):
@@ -61,15 +86,44 @@ class Timings(BaseModel):
         return (datetime.now(UTC) - self.started_at).total_seconds()
 
 
+class Owner(BaseModel):
+    """The job that is writing the run, or was when it was killed."""
+
+    host: str
+    pid: int = Field(gt=0)
+    seen_at: datetime
+
+
 class RunSummary(BaseModel):
     product: Literal["forgery-ray"] = "forgery-ray"
     format_version: Literal[1] = 1
     complete: bool = False
     failure: str | None = None
+    owner: Owner | None = None
     settings: dict[str, Any]
     model_version: str
     detectors: dict[DetectorName, DetectorSummary]
     workers: int = 0
     runtimes: list[dict[str, str]] = Field(default_factory=list)
+    inputs: Inputs = Field(default_factory=Inputs)
     counts: Counts = Field(default_factory=Counts)
     timings: Timings = Field(default_factory=Timings)
+
+
+def failure_of(counts: Counts, inputs: Inputs, max_error_rate: float) -> str | None:
+    """Why a run that reached the end of its input has still failed."""
+    if not inputs.accounts_for(counts.rows):
+        return (
+            f"{counts.rows:,} rows do not match {inputs.listed:,} inputs and {inputs.gone:,} that have gone."
+        )
+    if not counts.status["ok"]:
+        return f"No image could be scored ({_causes(counts.errors)})."
+    unfetched = inputs.fetch_errors.total()
+    if unfetched >= MIN_FETCH_ERRORS and unfetched > max_error_rate * inputs.listed:
+        causes = _causes(inputs.fetch_errors)
+        return f"{unfetched:,} of {inputs.listed:,} inputs could not be fetched ({causes})."
+    return None
+
+
+def _causes(errors: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {code}" for code, count in errors.most_common())

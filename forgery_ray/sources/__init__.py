@@ -1,1 +1,1 @@
-"""Folders, prefixes and manifests, all as one stream of items."""
+"""Folders, prefixes, manifests, inventories and shards, all as one stream of items."""

@@ -1,5 +1,6 @@
 """Manifests: tables that list images, with their labels and any other columns."""
 
+import itertools
 import posixpath
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -8,43 +9,46 @@ import pyarrow as pa
 
 from forgery_ray import storage
 from forgery_ray.errors import UsageError
-from forgery_ray.labels import LABELS, plain_name
-from forgery_ray.sources.source import ITEM_SCHEMA, Item, Source
+from forgery_ray.labels import LABELS, label_named
+from forgery_ray.sources.source import ITEM_SCHEMA, Item, Source, Synonyms
 from forgery_ray.sources.tables import Table
 
+# These are checked before the job starts. Checking ten million would keep the cluster waiting.
+FIRST_ROWS = 200_000
 
-def manifest_source(uri: str, read_table: Callable[[str], Table]) -> Source:
+
+def manifest_source(uri: str, read_table: Callable[[str], Table], synonyms: Synonyms) -> Source:
     schema, records = read_table(uri)
     if "uri" not in schema.names:
         raise UsageError(f"{uri} has no `uri` column.")
+    folder, name = posixpath.split(uri)
 
     def items() -> Iterator[Item]:
         for row, record in records():
             if not all(map(_is_blank, record.values())):
-                yield _item(uri, row, record)
+                try:
+                    yield _item(record, folder, name, synonyms)
+                except ValueError as fault:
+                    raise UsageError(f"{uri}, row {row}: {fault}.") from None
 
     own_columns = [field for field in schema if field.name not in ITEM_SCHEMA.names]
     source = Source(pa.schema([*ITEM_SCHEMA, *own_columns]), items)
-    try:
-        for _ in source.tables(10_000):  # A fault in the last row must stop the job before it starts.
-            pass
-    except (ValueError, OverflowError) as error:
-        raise UsageError(f"{uri} holds a value that cannot be carried to the output: {error}.") from error
+    for _ in itertools.islice(source.tables(FIRST_ROWS // 100), 100):
+        pass
     return source
 
 
-def _item(manifest: str, row: int, record: dict[str, Any]) -> Item:
-    folder, name = posixpath.split(manifest)
-    uri, label, shard, mask = (record.get(column) for column in ("uri", "label", "shard", "mask"))
+def _item(record: dict[str, Any], folder: str, name: str, synonyms: Synonyms) -> Item:
+    uri, label, shard, mask = map(record.get, ("uri", "label", "shard", "mask"))
     if not isinstance(uri, str) or _is_blank(uri):
-        raise UsageError(f"{manifest}, row {row}: `uri` must be a path or an s3:// address.")
+        raise ValueError("`uri` must be a path or an s3:// address")
     item = record | {
         "uri": storage.resolve(folder, uri),
-        "label": None if _is_blank(label) else plain_name(str(label)),
+        "label": None if label is None else label_named(str(label), synonyms),
         "shard": name if _is_blank(shard) else str(shard),
     }
-    if item["label"] not in (*LABELS, None):
-        raise UsageError(f"{manifest}, row {row}: the label {label!r} is not one of {', '.join(LABELS)}.")
+    if item["label"] is None and not _is_blank(label):
+        raise ValueError(f"the label {label!r} is not one of {', '.join(LABELS)}")
     if isinstance(mask, str):
         item["mask"] = None if _is_blank(mask) else storage.resolve(folder, mask)
     return item

@@ -11,7 +11,7 @@ import numpy as np
 from forgery_ray import storage
 from forgery_ray.detectors.base import arguments_of
 from forgery_ray.images.decode import MAX_BYTES, decode
-from forgery_ray.sources.source import batched
+from forgery_ray.iteration import batched
 from forgery_ray.training.examples import FETCH_THREADS, Example
 from forgery_ray.training.recipe import Recipe
 

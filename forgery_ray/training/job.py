@@ -36,7 +36,10 @@ def run_training(settings: TrainSettings) -> Card:
     detector = settings.detector
     recipe = load_recipe(settings.recipe, detector, settings.epochs)
     labels = data.Labels.of(detector, recipe.samples)
-    examples, left_out = data.select_examples(open_source(settings.data, settings.output).items(), labels)
+    if (source := open_source(settings.data, settings.output)).is_sharded:
+        raise UsageError("Training reads folders and manifests, not shards; unpack the images first.")
+    with storage.as_usage_error():
+        examples, left_out = data.select_examples(source.items(), labels)
     data.require_classes(examples, labels)
     with storage.as_usage_error():
         storage.check_can_be_folder(settings.output)
@@ -51,6 +54,7 @@ def run_training(settings: TrainSettings) -> Card:
     with cluster.connected() as is_local:
         scaling = _scaling(settings, is_local)
         examples, unreadable = data.readable_examples(examples, inspect_with_ray_data(examples))
+        examples.sort(key=lambda e: (e.sha256, e.forged, e.group or ""))  # Stores list in different orders.
         _log_counts("Left out for their label", left_out)
         _log_counts("Left out as unreadable", unreadable)
         data.require_classes(examples, labels, "readable image")

@@ -11,7 +11,7 @@ import pyarrow as pa
 import ray.data
 
 from forgery_ray import cluster
-from forgery_ray.sources.source import batched
+from forgery_ray.iteration import batched
 from forgery_ray.training.batches import Batch, Step, make_batch
 from forgery_ray.training.examples import Example, Inspection, inspect
 from forgery_ray.training.recipe import Recipe

@@ -1,0 +1,131 @@
+"""Decoding in processes of its own, so that an image which crashes or hangs a decoder costs only its row."""
+
+import math
+import os
+import queue
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from multiprocessing.connection import Connection, Pipe
+from typing import NamedTuple
+
+import cv2
+
+from forgery_ray.detectors.card import Card
+from forgery_ray.detectors.panel import Looks, detectors_of, look
+from forgery_ray.errors import ItemError, JobFailed
+from forgery_ray.images.decode import decode
+
+ATTEMPTS = 2  # One death may be the machine's doing.
+START_ATTEMPTS = 3
+
+
+class Seen(NamedTuple):
+    width: int
+    height: int
+    format: str
+    looks: Looks
+
+
+class Decoder:
+    def __init__(self, cards: Sequence[Card]) -> None:
+        self._cards = list(cards)
+        self._start()
+
+    def __call__(self, content: bytes, max_pixels: int, seconds: float) -> Seen:
+        for _ in range(ATTEMPTS):
+            self._wait_until_ready()
+            try:
+                self._pipe.send((content, max_pixels, seconds))
+                if not self._pipe.poll(seconds):
+                    self._restart()
+                    raise ItemError("timed_out", f"Decoding the image took more than {seconds:g} s.")
+                answer = self._pipe.recv()
+            except (EOFError, OSError):
+                self._restart()
+                continue
+            if isinstance(answer, ItemError):
+                raise answer
+            return Seen(*answer)
+        raise ItemError("decoder_crashed", "The image crashed the decoder, or took all of its memory.")
+
+    def close(self) -> None:
+        self._pipe.close()
+        self._process.kill()
+        self._process.wait()
+
+    def _start(self) -> None:
+        # Not multiprocessing: its children import the main module again, which in a worker is all of Ray.
+        self._pipe, theirs = Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
+                pass_fds=[theirs.fileno()],
+            )
+        self._is_ready = False
+
+    def _restart(self) -> None:
+        self.close()
+        self._start()
+
+    def _wait_until_ready(self) -> None:
+        for _ in range(START_ATTEMPTS):
+            try:
+                if not self._is_ready:
+                    self._pipe.send(self._cards)
+                    self._is_ready = self._pipe.recv()
+                return
+            except (EOFError, OSError):
+                self._restart()
+        raise JobFailed("A worker could not start its decoder; the cause is in Ray's worker log.")
+
+
+class Decoders:
+    def __init__(self, cards: Sequence[Card], count: int) -> None:
+        self.count = count
+        self._idle = queue.SimpleQueue[Decoder]()
+        for _ in range(count):
+            self._idle.put(Decoder(cards))
+
+    @contextmanager
+    def borrowed(self) -> Iterator[Decoder]:
+        decoder = self._idle.get()
+        try:
+            yield decoder
+        finally:
+            self._idle.put(decoder)
+
+    def close(self) -> None:
+        for _ in range(self.count):
+            self._idle.get().close()
+
+
+def _serve(pipe: Connection) -> None:
+    cv2.setNumThreads(1)
+    detectors = detectors_of(pipe.recv())
+    pipe.send(True)
+
+    def answer(content: bytes, max_pixels: int, seconds: float) -> tuple | ItemError:
+        signal.alarm(math.ceil(seconds) + 5)  # Ends a hang whose worker has been killed.
+        try:
+            picture, image_format = decode(content, max_pixels)
+            return picture.width, picture.height, image_format, look(detectors, picture)
+        except ItemError as error:
+            return ItemError(error.code, str(error))
+        except Exception as error:
+            return ItemError("detector_failed", f"A detector failed on this image: {error!r}.")
+        finally:
+            signal.alarm(0)
+
+    while True:
+        pipe.send(answer(*pipe.recv()))
+
+
+if __name__ == "__main__":
+    try:
+        _serve(Connection(int(sys.argv[1])))
+    except (EOFError, ConnectionError, KeyboardInterrupt):
+        sys.exit()
