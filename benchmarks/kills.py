@@ -87,7 +87,7 @@ def main() -> int:
 
     with tempfile.TemporaryDirectory() as data, minio_server(Path(data)) as minio:
         os.environ.update(minio.variables)
-        bucket, expected, wrong, nights = minio.new_bucket(), dict[str, str](), 0, 0
+        bucket, expected, wrong, nights = minio.new_bucket(), dict[str, str | None](), 0, 0
         command = screen_command(arguments.folder.resolve(), f"{bucket}/in", f"{bucket}/out")
         with ray_head(minio.variables, cpus=1) as head, Saboteur(head, rng, arguments.kills) as saboteur:
             while saboteur.kills.total() < arguments.kills:

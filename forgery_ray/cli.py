@@ -148,8 +148,8 @@ def _print_run(run: "RunSummary") -> None:
     if run.inputs.new == counts.rows:
         typer.echo(f"{screened}: {outcomes}.")
     else:
-        inputs = run.inputs.model_dump(exclude={"listed", "fetch_errors"})
-        typer.echo(f"{screened}. Inputs: {', '.join(f'{n:,} {name}' for name, n in inputs.items() if n)}.")
+        inputs = run.inputs.outcomes()
+        typer.echo(f"{screened}. Inputs: {', '.join(f'{n:,} {name}' for name, n in inputs.items())}.")
         typer.echo(f"The run has {counts.rows:,} rows: {outcomes}.")
     typer.echo(f"Verdicts: {output}/verdicts")
     if counts.labels:

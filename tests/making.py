@@ -2,6 +2,8 @@
 
 import csv
 import io
+import struct
+import zlib
 
 import numpy as np
 import safetensors.torch
@@ -37,6 +39,18 @@ def encoded(image, format="PNG", **options):
 
 def small(seed, format="JPEG"):
     return encoded(photo(seed, (48, 32)), format)
+
+
+def blank_png(width, height, rows=None):
+    def chunk(kind, content):
+        return (
+            struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+        )
+
+    packer, row = zlib.compressobj(1), bytes(1 + 3 * width)
+    pixels = b"".join(packer.compress(row) for _ in range(rows or height)) + packer.flush()
+    header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")
 
 
 def write_files(folder, files):

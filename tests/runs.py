@@ -28,7 +28,7 @@ def summary_of(output):
 
 
 def outcomes(run):
-    return {name: n for name, n in run.inputs.model_dump(exclude={"listed", "fetch_errors"}).items() if n}
+    return run.inputs.outcomes()
 
 
 class WorkerHere:

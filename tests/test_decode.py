@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from making import encoded, photo
+from making import blank_png, encoded, photo
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
 from forgery_ray.errors import ItemError
@@ -73,6 +73,19 @@ def test_half_an_image_is_never_scored(kind, share):
 def test_half_a_jpeg_is_caught_however_it_ends(kind, ending):
     with pytest.raises(ItemError, match="damaged"):
         decode(WHOLE[kind][:-300] + ending)
+    with pytest.raises(ItemError, match="damaged"):
+        decode(WHOLE[kind][:-300].replace(b"\xff\xdb", b"stray\xff\xdb", 1) + ending)
+
+
+def test_a_png_whose_pixels_end_early_is_caught():
+    with pytest.raises(ItemError, match="damaged"):
+        decode(blank_png(20, 20, rows=19))
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "P", "RGB", "RGBA", "I;16"])
+@pytest.mark.parametrize("value", [0, 1])
+def test_a_png_may_end_in_any_colour(mode, value):
+    assert pixels_of(encoded(Image.new(mode, (3, 3), value))).shape == (3, 3, 3)
 
 
 @pytest.mark.parametrize("ending", [b"\xff\xd9 a motion photo's video", bytes(99) + b"\xff\xd9"])

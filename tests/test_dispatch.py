@@ -36,7 +36,7 @@ class Unreliable:
             True,
         )
         some = self.rng.sample(range(len(requests)), self.rng.randint(1, len(requests)))
-        answers = pa.table({"index": some, "uri": requests["uri"].take(some)})
+        answers = pa.table({"Index": some, "uri": requests["uri"].take(some)})
         return None if fate == "lost" else Reply(batch, answers, self.rng.random(), {})
 
     def close(self):

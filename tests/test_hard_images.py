@@ -2,12 +2,11 @@
 
 import struct
 import sys
-import zlib
 
 import numpy as np
 import pytest
 from commands import run
-from making import encoded, small, write_files
+from making import blank_png, encoded, small, write_files
 from PIL import Image
 from runs import codes, rows_of
 
@@ -56,18 +55,6 @@ def test_a_score_that_is_not_a_number_costs_only_its_own_row(screen, tmp_path, m
     files = {"a": small(0), "black": encoded(Image.new("RGB", (9, 9))), "c": small(1)}
     screen(write_files(tmp_path / "in", files), tmp_path / "out")
     assert codes(tmp_path / "out") == {"a": None, "black": "detector_failed", "c": None}
-
-
-def blank_png(width, height):
-    def chunk(kind, content):
-        return (
-            struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
-        )
-
-    packer, row = zlib.compressobj(1), bytes(1 + 3 * width)
-    pixels = b"".join(packer.compress(row) for _ in range(height)) + packer.flush()
-    header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
-    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")
 
 
 def claiming(format, side):

@@ -113,6 +113,25 @@ def test_a_uri_under_two_ids_keeps_both(screen, tmp_path):
         after("0.jpg,a,3", id_column="upload")
 
 
+def test_no_column_name_is_special(screen, tmp_path):
+    names = ["index", "place", "earlier", "part", "position", "rowid", "c0"]
+    path = manifest(write_files(tmp_path, images(1)), ",".join(["uri", *names]), ",".join(["0.jpg", *names]))
+    for expected in ("new", "unchanged"):
+        assert outcomes(screen(path, tmp_path / "out")) == {expected: 1}
+        assert [rows_of(tmp_path / "out")[0][name] for name in names] == names
+
+
+def test_a_night_that_can_fetch_nothing_fails_whatever_came_before(screen, tmp_path):
+    lines = ["uri", *["0.jpg"] * 300]
+    screen(manifest(write_files(tmp_path, images(1)), *lines), tmp_path / "out")
+    with pytest.raises(JobFailed, match="None of the 10 new inputs"):
+        screen(manifest(tmp_path, *lines, *["missing.jpg"] * 10), tmp_path / "out")
+    (tmp_path / "0.jpg").unlink()
+    with pytest.raises(JobFailed, match="300 of 300 inputs"):
+        screen(manifest(tmp_path, *lines), tmp_path / "out")
+    assert summary_of(tmp_path / "out")["counts"]["status"]["ok"] == 300
+
+
 def test_every_file_gets_a_new_column_and_a_changed_type(screen, tmp_path, monkeypatch):
     monkeypatch.setattr(parts, "PART_ROWS", 2)
     pq.write_table(

@@ -6,6 +6,7 @@ import io
 import json
 import tarfile
 from contextlib import suppress
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,7 +16,7 @@ from hypothesis import strategies as st
 from making import small, write_files
 from runs import outcomes, rows_of
 
-from forgery_ray import UsageError, storage
+from forgery_ray import JobFailed, UsageError, storage
 from forgery_ray.errors import ItemError
 from forgery_ray.sources import contents
 from forgery_ray.sources.inputs import open_source
@@ -68,7 +69,7 @@ SAMPLES = {
 
 def test_a_folder_of_tar_shards(screen, root):
     write_files(
-        f"{root}/in", {"0.tar": tar_of(SAMPLES), "1.tar.gz": gzip.compress(tar_of(SAMPLES)), "notes": b"x"}
+        f"{root}/in", {"0.tar": tar_of(SAMPLES), "1.tar.gz": gzip.compress(tar_of(SAMPLES)), "README": b"x"}
     )
     screen(f"{root}/in", f"{root}/out")
     members = {
@@ -78,7 +79,7 @@ def test_a_folder_of_tar_shards(screen, root):
         "d.png": (None, None, "not_an_image", hashlib.sha256().hexdigest()),
     }
     found = found_in(f"{root}/out", f"{root}/in", "label", "id", "error_code", "sha256")
-    assert found.pop("notes")[2] == "not_an_image"
+    assert found.pop("README")[2] == "not_an_image"
     assert found == {
         f"{shard}/{name}": row for shard in ("0.tar", "1.tar.gz") for name, row in members.items()
     }
@@ -121,6 +122,55 @@ def test_a_truncated_shard_gets_a_row_of_its_own(screen, tmp_path, cut, second):
     screen(tmp_path / "s.tar", tmp_path / "out")
     found = found_in(tmp_path / "out", tmp_path, "error_code")
     assert (found["s.tar"], found["s.tar/a.jpg"], found.get("s.tar/b.jpg")) == (("corrupt",), (None,), second)
+
+
+def test_a_folder_stays_what_the_first_run_found_it_to_be(screen, tmp_path):
+    screen(write_files(tmp_path / "in", {"a.tar": tar_of({"a.jpg": small(0)})}), tmp_path / "out")
+    write_files(tmp_path / "in", {"b.png": small(1), "c.png": small(2)})
+    assert outcomes(screen(tmp_path / "in", tmp_path / "out")) == {"new": 2, "unchanged": 1}
+
+
+def test_an_unreadable_shard_fails_the_run_last_and_its_row_goes_when_it_is_read(screen, bucket, proxy):
+    write_files(f"{bucket}/in", {f"{name}.tar": tar_of({"0.jpg": small(0)}) for name in "ab"})
+    proxy.fail("GET", "a.tar", "denied")
+    with pytest.raises(JobFailed, match="1 shards could not be read"):
+        screen(f"{bucket}/in", f"{bucket}/out")
+    assert found_in(f"{bucket}/out", f"{bucket}/in", "error_code") == {
+        "a.tar": ("access_denied",),
+        "b.tar/0.jpg": (None,),
+    }
+    proxy.rules.clear()
+    assert outcomes(screen(f"{bucket}/in", f"{bucket}/out")) == {"new": 1, "unchanged": 1}
+    assert list(found_in(f"{bucket}/out", f"{bucket}/in")) == ["a.tar/0.jpg", "b.tar/0.jpg"]
+
+
+def test_shards_that_take_turns_are_each_read_once(tmp_path, monkeypatch):
+    monkeypatch.setattr("forgery_ray.sources.shards.STEP_MEMBERS", 2)
+    items = items_of(write_files(tmp_path, {f"{n}.tgz": SHARDS["s.tgz"] for n in range(3)}))
+    shards = contents.StreamedShards(1)
+    with mock.patch.object(storage, "open_stream", wraps=storage.open_stream) as opening:
+        assert sorted(content_of(item, shards) for item in items) == sorted([*FILES.values()] * 3)
+    assert opening.call_count == 3
+
+
+@given(
+    headers=st.lists(
+        st.tuples(
+            st.sampled_from(b"015LKxgS"),
+            st.sampled_from([-1024, -512, -1, 0, 5, 2**40, 2**80]),
+            st.sampled_from([1, 600]),
+        ),
+        max_size=4,
+    )
+)
+def test_headers_with_any_kind_and_size_end_the_listing(tmp_path_factory, headers):
+    content = tar_of({"a.jpg": b""})[:512]
+    for kind, size, times in headers:
+        header = tarfile.TarInfo("b.jpg")
+        header.type, header.size = bytes([kind]), size
+        content += header.tobuf(tarfile.GNU_FORMAT) * times
+    items = items_of(write_files(tmp_path_factory.mktemp("tar"), {"s.tar": content + bytes(1024)}) / "s.tar")
+    assert items[0]["uri"].endswith("s.tar/a.jpg")
 
 
 def test_hugging_face_parquet(screen, root):
@@ -168,11 +218,11 @@ SHARDS = {
 @given(order=st.lists(st.integers(0, 8), min_size=1))
 def test_members_are_read_in_any_order_and_never_from_a_changed_shard(tmp_path_factory, name, order):
     path = write_files(tmp_path_factory.mktemp("shard"), {name: SHARDS[name]}) / name
-    items, cursor = items_of(path), contents.ShardCursor(1)
+    items, cursor = items_of(path), contents.StreamedShards(1)
     assert [content_of(items[n], cursor) for n in order] == [FILES[f"{n}.jpg"] for n in order]
     path.write_bytes(SHARDS[name] + b"\0")
     with pytest.raises(storage.Conflict):
-        content_of(items[0], contents.ShardCursor(1))
+        content_of(items[0], contents.StreamedShards(1))
 
 
 TEXTS = {
@@ -196,7 +246,7 @@ def test_any_damage_gives_items_or_a_clear_error(tmp_path_factory, name, data):
         assert len(str(error).splitlines()) == 1
         return
     assert items
-    cursor = contents.ShardCursor(1)
+    cursor = contents.StreamedShards(1)
     for item in items:
         with suppress(ItemError):
             content_of(item, cursor)

@@ -7,18 +7,17 @@ from contextlib import suppress
 
 import numpy as np
 import pillow_heif
-import simplejpeg
 from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from forgery_ray.errors import ItemError
 from forgery_ray.images.picture import Picture
+from forgery_ray.images.wholeness import load_whole
 
 MAX_BYTES = 256 * 2**20
 MAX_PIXELS = 250_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP")  # JPEG includes MPO.
 SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*")
 BRANDS = (b"ftypavif", b"ftypavis", b"ftypheic", b"ftypheix", b"ftypmif1")
-LOST_DATA = re.compile("premature end|bad (Huffman|arithmetic) code|instead of RST", re.IGNORECASE)
 
 UPRIGHTING = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -47,10 +46,8 @@ def decode(content: bytes, max_pixels: int = MAX_PIXELS) -> tuple[Picture, str]:
         image: Image.Image = Image.open(io.BytesIO(content), formats=FORMATS)
         if image.width * image.height > max_pixels:
             raise Image.DecompressionBombError
-        image.load()
+        load_whole(image, content)
         image_format, orientation = str(image.format), _orientation(image)
-        if image_format in ("JPEG", "MPO"):
-            _require_whole_scans(content)
         image = _rgb(image)  # In two steps, so that a large image is held twice at most.
         return Picture(_upright(image, orientation)), image_format
     except UnidentifiedImageError as error:
@@ -72,15 +69,6 @@ def _declared_pixels(content: bytes) -> int:
     """Of an AVIF or HEIF file. Their libraries report one that is past their own limit as damaged."""
     sizes = re.findall(rb"\x00{3}\x14ispe\x00{4}(.{4})(.{4})", content[: 2**16], re.DOTALL)
     return max((int.from_bytes(width) * int.from_bytes(height) for width, height in sizes), default=0)
-
-
-def _require_whole_scans(content: bytes) -> None:
-    """Where a JPEG's data runs out, libjpeg makes up the rest and warns, and Pillow drops the warning."""
-    try:
-        simplejpeg.decode_jpeg(content, "GRAY", min_height=1, min_width=1, strict=True)
-    except ValueError as warning:
-        if LOST_DATA.search(str(warning)):
-            raise
 
 
 def _orientation(image: Image.Image) -> object:

@@ -44,6 +44,7 @@ class Books:
         self._resources = ExitStack()
         self._ledger: Ledger | None = None
         self._faults_in_a_row = 0
+        self._mended: dict[int, list[int]] = {}
         self.parts.load(self._remember)
 
     def work(self) -> Generator[pa.Table, None, None]:
@@ -58,7 +59,8 @@ class Books:
                 )
             if self._ledger:
                 yield from self._ledger.pairs()
-                self.inputs.gone = self._ledger.gone
+                self._mended = self._ledger.mended_shards()
+                self.inputs.gone = self._ledger.gone - sum(map(len, self._mended.values()))
 
     def record(self, work: pa.Table, answers: pa.Table) -> None:
         """`answers` has one row for each row of `work`."""
@@ -69,6 +71,8 @@ class Books:
         for index, (answer, place, earlier) in enumerate(zip(found, places, rows_before, strict=True)):
             outcome = _outcome(answer, place and place["version"], earlier)
             self._count(outcome, answer["error_code"], earlier)
+            if place and place["error_code"] in ("access_denied", "storage_error"):
+                self.inputs.unread_shards += 1
             if outcome == "new":
                 new_rows.append(index)
                 continue
@@ -95,13 +99,14 @@ class Books:
             raise JobFailed(f"{self._faults_in_a_row} images in a row failed. The last: {last}")
 
     def finish(self) -> None:
-        self.parts.finish()
+        self.parts.finish(without=self._mended)
         self.inputs.unchanged += self._ledger.unchanged if self._ledger else 0
 
     def _count(self, outcome: str, error_code: str | None, earlier: dict[str, Any] | None) -> None:
         setattr(self.inputs, outcome, getattr(self.inputs, outcome) + 1)
-        if error_code in FETCH_ERROR_CODES and outcome != "deleted":
+        if error_code in FETCH_ERROR_CODES:
             self.inputs.fetch_errors[error_code] += 1
+            self.inputs.new_unfetched += outcome == "new"
         if error_code not in SYSTEM_FAULTS:
             self._faults_in_a_row = 0
         elif not (earlier and earlier["error_code"] == error_code):  # Old faults must not stop every rerun.

@@ -21,7 +21,7 @@ from forgery_ray.screening.screener import BATCH_SECONDS
 from forgery_ray.screening.summary import DetectorSummary, RunSummary, Timings, failure_of
 from forgery_ray.screening.workers import Workers
 from forgery_ray.settings import ScreenSettings
-from forgery_ray.sources.inputs import open_source
+from forgery_ray.sources.inputs import check_apart, open_source
 
 log = logging.getLogger(__name__)
 
@@ -30,22 +30,25 @@ COMMIT_SECONDS = 30
 
 def run_screening(settings: ScreenSettings) -> RunSummary:
     timings = Timings()
-    source = open_source(settings.input, settings.output, settings.labels)
-    identity = identity_of(source, settings.id_column)
+    check_apart(settings.input, settings.output)
     output = RunOutput(settings.output, write_seconds=2 * settings.storage_timeout)
     models = load_models(settings.models, settings.detectors)
     summary = _new_summary(settings, models, timings)
     with storage.as_usage_error():
         output.check_is_ours()
         lease = Lease(output, summary)
-    _refuse_other_models(lease.earlier, summary, settings)
+    earlier = None if settings.overwrite else lease.earlier
+    _refuse_other_models(earlier, summary, settings)
+    is_sharded = earlier.is_sharded if earlier and earlier.settings.get("input") == settings.input else None
+    source = open_source(settings.input, settings.output, settings.labels, is_sharded)
+    summary.is_sharded, identity = source.is_sharded, identity_of(source, settings.id_column)
 
     with Workers(settings, models) as workers:
         _announce(settings, models)
-        if lease.earlier is None or settings.overwrite:
+        if earlier is None:
             workers.check_cluster()
         else:
-            summary.counts, summary.runtimes = lease.earlier.counts, lease.earlier.runtimes
+            summary.counts, summary.runtimes = earlier.counts, earlier.runtimes
         with storage.as_usage_error():
             lease.take()
         try:
@@ -103,11 +106,7 @@ def _announce(settings: ScreenSettings, models: Sequence[Model]) -> None:
 
 
 def _refuse_other_models(earlier: RunSummary | None, summary: RunSummary, settings: ScreenSettings) -> None:
-    if (
-        earlier
-        and earlier.model_version != summary.model_version
-        and not (settings.rescreen or settings.overwrite)
-    ):
+    if earlier and earlier.model_version != summary.model_version and not settings.rescreen:
         raise UsageError(
             f"{settings.output} was screened with other models or thresholds ({earlier.model_version}, "
             f"and these are {summary.model_version}); pass --rescreen to score its images again."
@@ -155,6 +154,7 @@ def _screen(
             raise
     commit()
     books.finish()
+    summary.counts = books.parts.counts()
 
 
 def _write_metrics(output: RunOutput, summary: RunSummary) -> None:

@@ -88,6 +88,18 @@ class Ledger:
         for batch in result.to_arrow_reader(TABLE_ROWS):
             yield pa.table(batch).rename_columns(schema.names).cast(schema)
 
+    def mended_shards(self) -> dict[int, list[int]]:
+        """The positions, by part, of the rows for shards' faults that today's listing did not meet."""
+        uri, shard = (self._names[self._columns.names.index(name)] for name in ("uri", "shard"))
+        return dict(
+            self._sql.sql(
+                f"""
+                SELECT part, list(position) FROM earlier ANTI JOIN pairs ON earlier_row = earlier.rowid
+                WHERE error_code IS NOT NULL AND ends_with({uri}, '/' || {shard}) GROUP BY part
+                """
+            ).fetchall()
+        )
+
     def close(self) -> None:
         self._sql.close()
 

@@ -1,10 +1,10 @@
 """The Parquet files of a run. Every change is one atomic write of one file, so no kill can double a row.
 
-New rows join the last file until it is full, and a row keeps its file and its position for life.
+New rows join the last file until it is full, and a row keeps its file and its position while a job runs.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -72,8 +72,12 @@ class Parts:
             groups = self._last_groups if number == self._last else self._read(number)[0]
             self._write(number, [_patched(pa.concat_tables(groups), own)])
 
-    def finish(self) -> None:
+    def finish(self, without: Mapping[int, list[int]]) -> None:
+        """`without` has the positions of rows to drop, by file."""
         self.commit()
+        for number, positions in without.items():
+            rows = pa.concat_tables(self._read(number)[0])
+            self._write(number, [rows.take(np.delete(np.arange(len(rows)), positions))])
         if len(self._last_groups) > 1:
             self._write(self._last, [pa.concat_tables(self._last_groups)])
         if self._output.part_versions().keys() != self._parts.keys():

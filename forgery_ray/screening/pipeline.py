@@ -61,7 +61,8 @@ class Pipeline:
         self._batches = queue.SimpleQueue[tuple[int, bytes] | None]()
         self._replies = queue.SimpleQueue[Reply | Exception]()
         self._listener = Listener(family="AF_UNIX")
-        self._dataset = _dataset(crew, str(self._listener.address))
+        self._address = str(self._listener.address)
+        self._dataset = _dataset(crew, self._address)
         # A dataset gives out its executor only with its first row, and a job may have to stop before that.
         self._executor = self._dataset._create_executor()
         self._dataset._create_executor = lambda: self._executor  # type: ignore[method-assign]
@@ -85,7 +86,7 @@ class Pipeline:
     def close(self) -> None:
         self._batches.put(None)
         with suppress(OSError):
-            Client(self._listener.address).close()  # Wakes `_feed`, if the relay never came.
+            Client(self._address).close()  # Wakes `_feed`, if the relay never came.
         self._executor.shutdown(force=True)
         for thread in self._threads:
             thread.join(5)
@@ -93,6 +94,8 @@ class Pipeline:
 
     def _feed(self) -> None:
         with suppress(OSError), self._listener.accept() as relay:
+            # Ray's retry of the relay must fail: it would drop as many batches as the first had sent.
+            self._listener.close()
             for batch in iter(self._batches.get, None):
                 relay.send(batch)
 
@@ -122,7 +125,6 @@ def _dataset(crew: Crew, address: str) -> ray.data.Dataset:
             override_num_blocks=1,
             num_cpus=0,
             label_selector={"ray.io/node-id": ray.get_runtime_context().get_node_id()},
-            ray_remote_args={"max_retries": 0},  # A retry would have to repeat the same batches.
         )
         return batches.map_batches(
             ScreeningActor,

@@ -24,7 +24,7 @@ from forgery_ray.sources import contents
 from forgery_ray.sources.source import PLACE, as_text
 
 REQUEST_COLUMNS = ("uri", PLACE.name, EARLIER.name)
-INDEX = pa.field("index", pa.int32())
+INDEX = pa.field("Index", pa.int32())  # An input's own columns are in lower case.
 
 FETCHES_PER_DECODER, MOST_FETCHES = 16, 128
 GROUP_IMAGES, GROUP_BYTES = 16, 32 * 2**20  # For each decoder: how much is scored together.
@@ -77,11 +77,11 @@ class Screener:
         self._window = min(FETCHES_PER_DECODER * decoders.count, MOST_FETCHES)
         self._threads = ThreadPoolExecutor(self._window)
         self._one_giant = threading.Lock()
-        self._cursor = contents.ShardCursor(timeouts.storage)
+        self._shards = contents.StreamedShards(timeouts.storage)
         self._started, self._has_answered = 0.0, False
 
     def __call__(self, requests: pa.Table) -> pa.Table:
-        """Answers to at least one of the requests, each with its request's `index`."""
+        """Answers to at least one of the requests, each with its request's index."""
         self._started, self._has_answered = time.monotonic(), False
         answers, group, size = [], [], 0
         for task in self._prepared(requests):
@@ -131,7 +131,7 @@ class Screener:
             task.fail(ItemError(place["error_code"], place["error"]))
         elif contents.is_streamed(place):
             try:
-                task.fetched = self._cursor.fetch(place, MAX_BYTES)
+                task.fetched = self._shards.fetch(place, MAX_BYTES)
             except ItemError as error:
                 task.fail(error)
         return "status" in task.answer

@@ -69,11 +69,16 @@ class Inputs(BaseModel):
     deleted: int = 0
     unchecked: int = 0
     gone: int = 0
+    unread_shards: int = 0
+    new_unfetched: int = 0
     fetch_errors: Counter[str] = Field(default_factory=Counter)
 
+    def outcomes(self) -> dict[str, int]:
+        names = ("new", "replaced", "updated", "unchanged", "deleted", "unchecked", "gone")
+        return {name: count for name in names if (count := getattr(self, name))}
+
     def accounts_for(self, rows: int) -> bool:
-        settled = self.new + self.replaced + self.updated + self.unchanged + self.deleted + self.unchecked
-        return self.listed == settled == rows - self.gone
+        return self.listed + self.gone == sum(self.outcomes().values()) == rows
 
 
 class Timings(BaseModel):
@@ -103,6 +108,7 @@ class RunSummary(BaseModel):
     settings: dict[str, Any]
     model_version: str
     detectors: dict[DetectorName, DetectorSummary]
+    is_sharded: bool = False
     workers: int = 0
     runtimes: list[dict[str, str]] = Field(default_factory=list)
     inputs: Inputs = Field(default_factory=Inputs)
@@ -122,6 +128,10 @@ def failure_of(counts: Counts, inputs: Inputs, max_error_rate: float) -> str | N
     if unfetched >= MIN_FETCH_ERRORS and unfetched > max_error_rate * inputs.listed:
         causes = _causes(inputs.fetch_errors)
         return f"{unfetched:,} of {inputs.listed:,} inputs could not be fetched ({causes})."
+    if inputs.new_unfetched == inputs.new >= MIN_FETCH_ERRORS:  # However many earlier nights went well.
+        return f"None of the {inputs.new:,} new inputs could be fetched ({_causes(inputs.fetch_errors)})."
+    if inputs.unread_shards:
+        return f"{inputs.unread_shards:,} shards could not be read ({_causes(inputs.fetch_errors)})."
     return None
 
 

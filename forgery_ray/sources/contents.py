@@ -4,11 +4,12 @@ import itertools
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import IO, Any
+from typing import Any
 
 from forgery_ray import storage
 from forgery_ray.errors import ItemError
 from forgery_ray.sources import parquet_shards, tar_shards
+from forgery_ray.sources.shards import SHARDS_AT_ONCE
 from forgery_ray.sources.source import member_version
 
 Place = dict[str, Any]
@@ -30,49 +31,46 @@ def fetch(uri: str, place: Place, max_bytes: int, unless: str | None, seconds: f
     return _whole(fetched._replace(version=place["version"]))
 
 
-class ShardCursor:
-    """Reads streamed members. It keeps its position, so members in order cost one pass."""
+class StreamedShards:
+    """Reads streamed members. It keeps its position in each shard, so members in order cost one pass."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._open = ExitStack()
-        self._shard: tuple[str, str] | None = None
-        self._stream: IO[bytes]
-        self._images: Iterator[bytes | None] = iter(())
-        self._rows = range(0)  # Those that `_images` has still to give.
+        self._cursors: dict[tuple[bytes, str], _Cursor] = {}  # The least recently used first.
 
     def fetch(self, place: Place, max_bytes: int) -> storage.Fetched:
         if (place["length"] or 0) > max_bytes:
             return storage.Fetched(None, place["version"], place["length"])
-        try:
-            self._move_to(place)
-            content = self._row(place) if place["container"] == "parquet" else self._span(place)
-        except (storage.StorageError, *tar_shards.DAMAGE, *parquet_shards.DAMAGE) as error:
-            self._shard = None
-            if isinstance(error, storage.StorageError):
-                raise
-            raise ItemError("corrupt", "The shard is damaged where this member is.") from error
+        shard = place["file"], place["version"].rpartition("@")[0]
+        with ExitStack() as on_failure:
+            cursor = on_failure.enter_context(self._cursors.pop(shard, None) or _Cursor(place, self._seconds))
+            try:
+                content = cursor.row(place) if place["container"] == "parquet" else cursor.span(place)
+            except (*tar_shards.DAMAGE, *parquet_shards.DAMAGE) as error:
+                raise ItemError("corrupt", "The shard is damaged where this member is.") from error
+            on_failure.pop_all()
+        self._cursors[shard] = cursor
+        if len(self._cursors) > SHARDS_AT_ONCE:
+            self._cursors.pop(next(iter(self._cursors))).close()
         size = place["length"] or len(content)
         return _whole(storage.Fetched(content if size <= max_bytes else None, place["version"], size))
 
-    def _move_to(self, place: Place) -> None:
-        file = os.fsdecode(place["file"])
-        if self._shard and (file, place["version"]) == (
-            self._shard[0],
-            member_version(self._shard[1], place["offset"]),
-        ):
-            return
-        self._open.close()
-        stream, version = self._open.enter_context(storage.open_stream(file, self._seconds))
-        _check_version(file, version, place)
-        self._shard, self._rows = (file, version), range(0)
-        self._stream = tar_shards.unpacked(stream, place["container"])
 
-    def _span(self, place: Place) -> bytes:
+class _Cursor(ExitStack):
+    def __init__(self, place: Place, seconds: float) -> None:
+        super().__init__()
+        file = os.fsdecode(place["file"])
+        stream, version = self.enter_context(storage.open_stream(file, seconds))
+        _check_version(file, version, place)
+        self._stream = tar_shards.unpacked(stream, place["container"])
+        self._images: Iterator[bytes | None] = iter(())
+        self._rows = range(0)  # Those that `_images` has still to give.
+
+    def span(self, place: Place) -> bytes:
         self._stream.seek(place["offset"])
         return self._stream.read(place["length"])
 
-    def _row(self, place: Place) -> bytes:
+    def row(self, place: Place) -> bytes:
         row = place["offset"]
         if row not in self._rows:
             file = parquet_shards.open_parquet(self._stream)

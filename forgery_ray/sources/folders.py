@@ -7,7 +7,7 @@ from pathlib import Path
 
 from forgery_ray import storage
 from forgery_ray.errors import UsageError
-from forgery_ray.sources.shards import shard_source
+from forgery_ray.sources.shards import first_members, is_named_like_shard, shard_source
 from forgery_ray.sources.source import (
     ITEM_SCHEMA,
     PLACE,
@@ -21,14 +21,14 @@ from forgery_ray.sources.source import (
 
 FILES_SCHEMA = ITEM_SCHEMA.append(PLACE)
 FIRST_FILES = 100
-IMAGE_NAME = re.compile(r"\.(jpe?g|png|webp|avif|hei[cf]|tiff?|gif|bmp|mpo)$", re.IGNORECASE)
+NOTES = re.compile(r"(/\.[^/]*|/README|/LICENSE|\.(md|txt|json|ya?ml|idx))$", re.IGNORECASE)
 
 
 def image_source(uri: str) -> Source:
     return Source(FILES_SCHEMA, lambda: iter([file_item(uri, None)]))
 
 
-def folder_source(folder: str, output: str, synonyms: Synonyms) -> Source:
+def folder_source(folder: str, output: str, synonyms: Synonyms, is_sharded: bool | None) -> Source:
     if not storage.is_s3(folder) and not Path(folder).exists():
         raise UsageError(f"{folder} does not exist.")
     if storage.is_within(folder, output) and storage.is_within(output, folder):
@@ -45,7 +45,13 @@ def folder_source(folder: str, output: str, synonyms: Synonyms) -> Source:
 
     if not (first := list(itertools.islice(files(), FIRST_FILES))):
         raise UsageError(f"There are no files under {folder}.")
-    # Among uploads, an archive is one more upload: it must not bring labels and columns of its own.
-    has_images = any(IMAGE_NAME.search(entry.uri) for entry in first)
-    shards = None if has_images else shard_source(first, files, root, synonyms)
-    return shards or Source(FILES_SCHEMA, items)
+    if is_sharded is None:
+        # Among uploads, an archive is one more upload: it must not bring labels and columns of its own.
+        others = [entry for entry in first if not NOTES.search(entry.uri)]
+        mostly_shards = 2 * sum(is_named_like_shard(entry.uri) for entry in others) > len(others)
+        is_sharded = mostly_shards and bool(first_members(first))
+    return (
+        shard_source(first_members(first), files, root, synonyms)
+        if is_sharded
+        else Source(FILES_SCHEMA, items)
+    )

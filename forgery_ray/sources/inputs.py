@@ -8,20 +8,28 @@ from forgery_ray.errors import UsageError
 from forgery_ray.sources.folders import folder_source, image_source
 from forgery_ray.sources.inventories import inventory_source
 from forgery_ray.sources.manifests import manifest_source
-from forgery_ray.sources.shards import shard_source
+from forgery_ray.sources.shards import first_members, shard_source
 from forgery_ray.sources.source import Source, Synonyms
 from forgery_ray.sources.tables import READERS
 
 OTHER_TABLES = (".json", ".txt", ".xls", ".xlsx", ".ods", ".gz", ".zip")
 
 
-def open_source(location: str, output: str, synonyms: Synonyms | None = None) -> Source:
-    """Check the input and return its items. Nothing under `output` counts as input."""
+def check_apart(location: str, output: str) -> None:
+    if storage.is_within(location, storage.join(output, "verdicts")):
+        raise UsageError(f"{location} is part of the output; choose another output folder.")
+
+
+def open_source(
+    location: str, output: str, synonyms: Synonyms | None = None, is_sharded: bool | None = None
+) -> Source:
+    """Check the input and return its items. Nothing under `output` counts as input.
+
+    `is_sharded` says whether a folder holds shards, where an earlier run has settled that.
+    """
     with storage.as_usage_error():
-        if storage.is_within(location, storage.join(output, "verdicts")):
-            raise UsageError(f"{location} is part of the output; choose another output folder.")
         if not storage.is_file(location):
-            return folder_source(location, output, synonyms or {})
+            return folder_source(location, output, synonyms or {}, is_sharded)
         source = _file_source(location, output, synonyms or {})
         if next(source.items(), None) is None:
             raise UsageError(f"{location} lists no images.")
@@ -30,8 +38,8 @@ def open_source(location: str, output: str, synonyms: Synonyms | None = None) ->
 
 def _file_source(uri: str, output: str, synonyms: Synonyms) -> Source:
     suffix, alone = PurePosixPath(uri).suffix.lower(), [storage.Entry(uri, None)]
-    if source := shard_source(alone, lambda: iter(alone), len(posixpath.dirname(uri)) + 1, synonyms):
-        return source
+    if sample := first_members(alone):
+        return shard_source(sample, lambda: alone, len(posixpath.dirname(uri)) + 1, synonyms)
     if suffix == ".json" and (source := inventory_source(uri, output)):
         return source
     if suffix in OTHER_TABLES:

@@ -25,12 +25,12 @@ def parquet_members(stream: IO[bytes], uri: str) -> Iterator[Member]:
         schema = file.schema_arrow
     except DAMAGE as error:
         raise ItemError("corrupt", "The file is not readable Parquet.") from error
-    pictures = [field.name for field in schema if _has_child(field.type, "bytes")]
+    pictures = [field.name for field in schema if _has_child(field.type, "bytes", "binary")]
     if not pictures:
         return
     column = min(pictures, key=lambda name: plain_name(name) != "image")
     own = [field.name for field in schema if field.name not in pictures and "binary" not in str(field.type)]
-    paths = [f"{column}.path"] if _has_child(schema.field(column).type, "path") else []
+    paths = [f"{column}.path"] if _has_child(schema.field(column).type, "path", "string") else []
     class_names = _class_names(schema)
     try:
         batches = file.iter_batches(1024, columns=[*own, *paths])
@@ -57,8 +57,10 @@ def images_of(file: pq.ParquetFile, column: str, group: int) -> Iterator[bytes |
         yield from ((image or {}).get("bytes") for image in batch.column(0).to_pylist())
 
 
-def _has_child(kind: pa.DataType, name: str) -> bool:
-    return pa.types.is_struct(kind) and kind.get_field_index(name) >= 0
+def _has_child(kind: pa.DataType, name: str, family: str) -> bool:
+    return pa.types.is_struct(kind) and any(
+        child.name == name and str(child.type).removeprefix("large_").startswith(family) for child in kind
+    )
 
 
 def _have_bytes(file: pq.ParquetFile, column: str) -> Iterator[bool]:

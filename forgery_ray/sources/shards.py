@@ -6,6 +6,7 @@ import json
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -32,29 +33,40 @@ from forgery_ray.sources.tar_shards import tar_members
 log = logging.getLogger(__name__)
 
 READERS = {".tar": tar_members, ".tar.gz": tar_members, ".tgz": tar_members, ".parquet": parquet_members}
-THREADS = 8
-STEP_MEMBERS = 256
+SHARDS_AT_ONCE = 8
+STEP_MEMBERS = 1024
 FIRST_MEMBERS = 100
 MOST_COLUMNS = 50
 CLASS = "class"  # The label as the shard gives it.
 
 
+def is_named_like_shard(uri: str) -> bool:
+    return uri.lower().endswith(tuple(READERS))
+
+
+def first_members(files: Iterable[storage.Entry]) -> list[Member]:
+    """Of the first of `files` that is a shard."""
+    found: list[Member] = []
+    for entry in files:
+        with suppress(ItemError):  # The listing gives the fault its row.
+            for member, _ in itertools.islice(_members(entry.uri), FIRST_MEMBERS):
+                found.append(member)
+        if found:
+            break
+    return found
+
+
 def shard_source(
-    first: Sequence[storage.Entry],
-    files: Callable[[], Iterable[storage.Entry]],
-    root: int,
-    synonyms: Synonyms,
-) -> Source | None:
-    """None when none of the `first` files is a shard. A shard's name is its address from `root` on."""
-    if not (sample := next(filter(None, map(_first_members, first)), None)):
-        return None
-    names = dict.fromkeys(name for member in sample for name in _cells(member))
+    sample: Sequence[Member], files: Callable[[], Iterable[storage.Entry]], root: int, synonyms: Synonyms
+) -> Source:
+    """The columns are those of `sample`. A shard's name is its address from `root` on."""
+    names = dict.fromkeys([CLASS, *(name for member in sample for name in _cells(member))])
     own = [name for name in names if name and name not in ITEM_SCHEMA.names][:MOST_COLUMNS]
 
     def items() -> Iterator[Item]:
         steps = (functools.partial(_step, _items(entry, root, synonyms)) for entry in files())
         has_warned = False
-        for item in explored(steps, THREADS):
+        for item in explored(steps, SHARDS_AT_ONCE):
             if item.get(CLASS) and not item["label"] and not has_warned:
                 has_warned = True
                 log.warning(
@@ -73,18 +85,6 @@ def _members(uri: str) -> Iterator[tuple[Member, str]]:
         if uri.lower().endswith(suffix):
             with storage.open_stream(uri) as (stream, version):
                 yield from ((member, version) for member in read(stream, uri))
-
-
-def _first_members(entry: storage.Entry) -> list[Member]:
-    found = []
-    try:
-        for member, _ in itertools.islice(_members(entry.uri), FIRST_MEMBERS):
-            found.append(member)
-    except storage.StorageError:
-        raise
-    except ItemError:
-        pass  # The listing gives the damage its row.
-    return found
 
 
 def _step(items: Iterator[Item], has_spare_threads: bool) -> tuple[list[Item], list[Step]]:
@@ -107,13 +107,11 @@ def _items(entry: storage.Entry, root: int, synonyms: Synonyms) -> Iterator[Item
             by_folder = class_of(f"{shard}/{member.name}", synonyms).get("label")
             label = label_named(given, synonyms) if (given := cells.get(CLASS)) else by_folder
             yield cells | item | {"label": label, "shard": shard}
-    except storage.StorageError:  # One row could not stand for all the members that were not reached.
-        raise
-    except ItemError as damage:
-        yield file_item(*entry, error_code=damage.code, error=str(damage)) | {"shard": shard}
+    except ItemError as fault:  # This row stands for the members that were not reached.
+        yield file_item(*entry, error_code=fault.code, error=as_text(str(fault))) | {"shard": shard}
     else:
         if not is_shard:
-            yield file_item(*entry)
+            yield file_item(*entry) | class_of(shard, synonyms)
 
 
 def _cells(member: Member) -> dict[str, str | None]:

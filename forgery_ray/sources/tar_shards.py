@@ -20,7 +20,17 @@ NOT_IMAGES = (*LABEL_SUFFIXES, *ARRAY_SUFFIXES, "json", "txt", "text", "xml", "y
 MASKS = ("mask", "seg")
 LARGEST_NOTE = 2**20
 # tarfile trusts a header's sizes and numbers, so damage raises more than TarError.
-DAMAGE = (tarfile.TarError, OSError, EOFError, zlib.error, ValueError, OverflowError, IndexError, MemoryError)
+DAMAGE = (
+    tarfile.TarError,
+    zlib.error,
+    OSError,
+    EOFError,
+    ValueError,
+    OverflowError,
+    IndexError,
+    MemoryError,
+    RecursionError,
+)
 
 
 class _File(NamedTuple):
@@ -56,6 +66,8 @@ def unpacked(stream: IO[bytes], container: str) -> IO[bytes]:
 
 def _files(tar: Any) -> Iterator[_File]:
     while header := tar.next():
+        if header.size < 0 or tar.offset <= header.offset:  # tarfile would read this header for ever.
+            raise EOFError
         tar.members.clear()  # It would keep every header.
         folder, name = posixpath.split(header.name)
         if not header.isdir() and not name.startswith("._"):  # macOS adds those for a file's attributes.
