@@ -2,19 +2,17 @@
 
 import argparse
 import json
-import re
 import shutil
-import subprocess
 import sys
-import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import duckdb
+from memory import watched
 from small_images import image, screen_command
 
-from infra.servers import Variables, family, ray_head, running
+from infra.servers import ray_head
 
 ROLES = {
     "driver": "jobs/screen.py",
@@ -46,30 +44,6 @@ def manifest(folder: Path, suffix: str, rows: int, count: int) -> Path:
     return path
 
 
-def watched(
-    command: list[str], variables: Variables, nodes: list[subprocess.Popen], until: Callable[[], bool] = bool
-) -> dict[str, float]:
-    """The seconds taken, and the peak resident megabytes of the largest process in each role."""
-    figures, started = dict.fromkeys(ROLES, 0.0), time.monotonic()
-    with running(command, variables, stdout=subprocess.DEVNULL) as job:
-        while job.poll() is None and not until():
-            for member in (member for root in (job, *nodes) for member in family(root)):
-                with suppress(OSError, IndexError):
-                    title, status = (
-                        Path(f"/proc/{member.pid}/{name}").read_text() for name in ("cmdline", "status")
-                    )
-                    role = next((role for role, part in ROLES.items() if part in title), None)
-                    if role:
-                        figures[role] = max(
-                            figures[role], int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1024
-                        )
-            with suppress(subprocess.TimeoutExpired):
-                job.wait(0.5)
-        if job.returncode:
-            sys.exit("The job failed.")
-        return {"seconds": time.monotonic() - started, **figures}
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the inputs are made and kept; needs 6 GB")
@@ -89,7 +63,7 @@ def main() -> int:
             variables, nodes = head.variables, [head.process, *others]
 
         def measure(name: str, command: list[str], until: Callable[[], bool] = bool) -> dict[str, float]:
-            figures = watched(command, variables, nodes, until)
+            figures = watched(command, ROLES, variables, nodes, until)
             print(f"| {name} | {' | '.join(f'{value:,.0f}' for value in figures.values())} |", flush=True)
             return figures
 

@@ -8,10 +8,27 @@ from typing import TYPE_CHECKING, Any
 from forgery_ray.errors import ForgeryRayError, JobFailed, UsageError
 
 if TYPE_CHECKING:
+    from collections import Counter
+
     from forgery_ray.detectors.card import Card
+    from forgery_ray.evaluation.audit import Audit
+    from forgery_ray.reporting.explain import Explanation
     from forgery_ray.screening.summary import RunSummary
 
-__all__ = ["ForgeryRayError", "JobFailed", "UsageError", "calibrate", "screen", "train"]
+__all__ = [
+    "ForgeryRayError",
+    "JobFailed",
+    "UsageError",
+    "adopt",
+    "audit",
+    "calibrate",
+    "evaluate",
+    "explain",
+    "manifest",
+    "screen",
+    "study",
+    "train",
+]
 
 Location = str | PathLike[str]
 
@@ -52,3 +69,73 @@ def calibrate(
     from forgery_ray.settings import CalibrateSettings
 
     return run_calibration(CalibrateSettings.load(config, run=run, bundle=bundle, **options))
+
+
+def evaluate(*runs: Location, config: Location | None = None, **options: Any) -> dict[str, Any]:
+    """Measure finished labelled runs side by side, and return what `evaluation.json` holds.
+
+    `options` are the fields of `forgery_ray.settings.EvaluateSettings`. They override the file `config`.
+    """
+    from forgery_ray.evaluation.job import run_evaluation
+    from forgery_ray.settings import EvaluateSettings
+
+    return run_evaluation(EvaluateSettings.load(config, runs=list(runs) or None, **options))
+
+
+def study(
+    file: Location, output: Location, *, config: Location | None = None, **options: Any
+) -> dict[str, Any]:
+    """Run the grid of trainings that `file` describes, and return what `results.json` holds.
+
+    `options` are the fields of `forgery_ray.settings.StudySettings`. They override the file `config`.
+    """
+    from forgery_ray.settings import StudySettings
+    from forgery_ray.studies.job import run_study
+
+    return run_study(StudySettings.load(config, file=file, output=output, **options))
+
+
+def explain(image: Location, *, config: Location | None = None, **options: Any) -> Explanation:
+    """Score one image in this process, and draw its evidence if `output` is given.
+
+    `options` are the fields of `forgery_ray.settings.ExplainSettings`. They override the file `config`.
+    """
+    from forgery_ray.reporting.explain import explain_image
+    from forgery_ray.settings import ExplainSettings
+
+    return explain_image(ExplainSettings.load(config, image=image, **options))
+
+
+def manifest(
+    folder: Location, file: Location, *, config: Location | None = None, **options: Any
+) -> Counter[str]:
+    """Write a manifest of a benchmark or of class folders, and return the count of each label.
+
+    `options` are the fields of `forgery_ray.settings.ManifestSettings`. They override the file `config`.
+    """
+    from forgery_ray.settings import ManifestSettings
+    from forgery_ray.sources.cataloguing import make_manifest
+
+    return make_manifest(ManifestSettings.load(config, folder=folder, file=file, **options))
+
+
+def audit(data: Location, *, config: Location | None = None, **options: Any) -> Audit:
+    """Describe a dataset, its leaks and its shortcuts.
+
+    `options` are the fields of `forgery_ray.settings.AuditSettings`. They override the file `config`.
+    """
+    from forgery_ray.evaluation.audit import run_audit
+    from forgery_ray.settings import AuditSettings
+
+    return run_audit(AuditSettings.load(config, data=data, **options))
+
+
+def adopt(model: Location, bundle: Location, *, config: Location | None = None, **options: Any) -> Card:
+    """Add a timm classifier from the Hugging Face hub or a folder to `bundle`, and return its card.
+
+    `options` are the fields of `forgery_ray.settings.AdoptSettings`. They override the file `config`.
+    """
+    from forgery_ray.detectors.adoption import run_adoption
+    from forgery_ray.settings import AdoptSettings
+
+    return run_adoption(AdoptSettings.load(config, model=model, bundle=bundle, **options))

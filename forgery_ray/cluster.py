@@ -43,6 +43,11 @@ def connected() -> Iterator[bool]:
         yield address is None
 
 
+def this_node() -> dict[str, str]:
+    """A label selector, for what must last as long as the driver does."""
+    return {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+
+
 def cpus() -> int:
     return int(ray.cluster_resources().get("CPU", 0))
 
@@ -70,7 +75,7 @@ def quiet_data_context() -> "ray.data.DataContext":
 @contextmanager
 def log_relay() -> Iterator[Queue]:
     """A queue whose lines reach the driver's log. Workers' other output stays in Ray's session folder."""
-    lines = Queue(actor_options={"num_cpus": 0})
+    lines = Queue(actor_options={"num_cpus": 0, "label_selector": this_node()})
 
     def relay() -> None:
         with suppress(ray.exceptions.RayError):

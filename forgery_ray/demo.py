@@ -1,6 +1,5 @@
 """The demo: forge a few photographs, then screen them beside untouched ones."""
 
-import csv
 import io
 from collections.abc import Iterator
 
@@ -12,6 +11,7 @@ import forgery_ray
 from forgery_ray import storage
 from forgery_ray.errors import UsageError
 from forgery_ray.screening.summary import RunSummary
+from forgery_ray.sources.manifests import write_manifest
 
 SCENES = 12
 WIDTH, HEIGHT, PATCH = 448, 320, 112
@@ -29,16 +29,13 @@ def run_demo(folder: str) -> RunSummary:
 
 
 def write_labelled_set(folder: str) -> str:
-    table = io.StringIO()
-    rows = csv.writer(table)
-    rows.writerow(["uri", "label", "group"])
+    items, manifest = [], storage.join(folder, "manifest.csv")
     for scene, label, image in _labelled_images():
-        name, content = f"images/{scene:02}-{label}.jpg", io.BytesIO()
+        uri, content = storage.join(folder, f"images/{scene:02}-{label}.jpg"), io.BytesIO()
         image.save(content, "JPEG", quality=92)
-        storage.write_bytes(storage.join(folder, name), content.getvalue())
-        rows.writerow([name, label, scene])
-    manifest = storage.join(folder, "manifest.csv")
-    storage.write_bytes(manifest, table.getvalue().encode())
+        storage.write_bytes(uri, content.getvalue())
+        items.append({"uri": uri, "label": label, "group": scene})
+    write_manifest(manifest, items)
     return manifest
 
 

@@ -1,5 +1,8 @@
 """The failures that reach a user as one sentence."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class ForgeryRayError(Exception):
     exit_status = 1
@@ -24,6 +27,14 @@ class ItemError(ForgeryRayError):
 
     def __str__(self) -> str:
         return str(self.args[1])
+
+
+@contextmanager
+def refused(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # timm, torch, diffusers and the hub each have their own.
+        raise UsageError(f"{what}: {root_cause(error)}") from error
 
 
 def root_cause(error: BaseException) -> str:

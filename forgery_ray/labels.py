@@ -13,6 +13,22 @@ TAMPERED = "tampered"
 Label = Literal["authentic", DetectorName, "tampered"]
 LABELS: tuple[Label, ...] = get_args(Label)
 EDIT_DETECTORS = ("splice", "copy_move")
+# What datasets often call them. Not `fake`, which some use for edits and some for generated images.
+COMMON_SYNONYMS = {
+    **dict.fromkeys(
+        ("real", "0_real", "original", "pristine", "genuine", "nature", "human", "au"), AUTHENTIC
+    ),
+    **dict.fromkeys(("ai", "generated", "synthetic"), "ai_generated"),
+    **dict.fromkeys(("forged", "manipulated", "tp"), TAMPERED),
+    "spliced": "splice",
+    "splicing": "splice",
+    "copymove": "copy_move",
+}
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 
 
 @functools.lru_cache(maxsize=1024)

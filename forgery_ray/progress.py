@@ -14,10 +14,10 @@ RATE_SECONDS = 120  # The rate is that of the recent past.
 
 
 class Progress:
-    def __init__(self, unit: str) -> None:
+    def __init__(self, unit: str, line_seconds: float = LINE_SECONDS) -> None:
         self._unit, self._done, self._errors = unit, 0, 0
         self._history: deque[tuple[float, int]] = deque()
-        self._line_at = monotonic() + LINE_SECONDS
+        self._line_seconds, self._line_at = line_seconds, monotonic() + line_seconds
         self._bar: Any = None
 
     def __enter__(self) -> Self:
@@ -50,7 +50,7 @@ class Progress:
                 total=total if is_final else None,
             )
         elif monotonic() >= self._line_at:
-            self._line_at = monotonic() + LINE_SECONDS
+            self._line_at = monotonic() + self._line_seconds
             log.info("%s", self._sentence(total, is_final))
 
     def _sentence(self, total: int, is_final: bool) -> str:

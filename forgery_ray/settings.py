@@ -2,6 +2,7 @@
 
 import difflib
 import os
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import yaml
@@ -20,6 +21,9 @@ from forgery_ray.errors import UsageError
 from forgery_ray.labels import DetectorName, Label, plain_name
 
 Model = TypeVar("Model", bound=BaseModel)
+
+# Quality, quality, a factor, and two standard deviations: in pixels and in grey levels.
+STRENGTHS = {"jpeg": (1, 100), "webp": (1, 100), "resize": (0.05, 2), "blur": (0.1, 50), "noise": (0.1, 100)}
 
 
 class Strict(BaseModel):
@@ -47,13 +51,40 @@ def _names(value: Any) -> Any:
 
 
 def _synonyms(value: Any) -> Any:
-    if isinstance(value, str):
-        value = {name: label for name, _, label in (pair.partition("=") for pair in value.split(","))}
+    value = _pairs(value)
     return (
         {_name(str(name)): _name(label) for name, label in value.items()}
         if isinstance(value, dict)
         else value
     )
+
+
+def _alteration(value: Any) -> str:
+    kind, _, strength = plain_name(str(value)).replace("_", "").partition(":")
+    least, most = STRENGTHS.get(kind, (0, 0))
+    with suppress(ValueError):
+        if most and least <= float(strength) <= most and "-" not in str(value):
+            return f"{kind}:{float(strength):g}"
+    kinds = ", ".join(f"{kind}:{least:g} to {most:g}" for kind, (least, most) in STRENGTHS.items())
+    raise ValueError(f"it should be one of {kinds}")
+
+
+def _alterations(value: Any) -> Any:
+    """`jpeg:90,70,blur:1` is three of them."""
+    if isinstance(value, dict):
+        value = [f"{kind}:{str(strengths).strip('[]')}" for kind, strengths in value.items()]
+    found, kind = [], ""
+    for part in ",".join(map(str, value) if isinstance(value, list | tuple) else [str(value)]).split(","):
+        own, _, strength = part.strip().rpartition(":")
+        kind = own or kind
+        found += [f"{kind}:{strength.strip()}"] if strength else []
+    return list(dict.fromkeys(found))
+
+
+def _pairs(value: Any) -> Any:
+    if isinstance(value, str):
+        return {name: text for name, _, text in (pair.partition("=") for pair in value.split(","))}
+    return value
 
 
 def _text(value: Any) -> Any:
@@ -62,6 +93,10 @@ def _text(value: Any) -> Any:
 
 Location = Annotated[str, BeforeValidator(_location)]
 Detector = Annotated[DetectorName, BeforeValidator(_name)]
+Detectors = Annotated[list[Detector], BeforeValidator(_names), Field(min_length=1)]
+Synonyms = Annotated[dict[str, Label], BeforeValidator(_synonyms), Field(default_factory=dict)]
+Alteration = Annotated[str, BeforeValidator(_alteration)]
+Precision = Annotated[Literal["auto", "fp32"], BeforeValidator(_name)]
 
 
 class Settings(Strict):
@@ -77,15 +112,16 @@ class JobSettings(Settings):
     output: Location
     workers: PositiveInt | None = None
     device: Annotated[Literal["auto", "cpu", "gpu"], BeforeValidator(_name)] = "auto"
-    precision: Annotated[Literal["auto", "fp32"], BeforeValidator(_name)] = "auto"
-    overwrite: bool = False
+    precision: Precision = "auto"
 
 
 class ScreenSettings(JobSettings):
     input: Location
     models: Location | None = None
-    detectors: Annotated[list[Detector], BeforeValidator(_names), Field(min_length=1)] | None = None
-    labels: Annotated[dict[str, Label], BeforeValidator(_synonyms)] = Field(default_factory=dict)
+    detectors: Detectors | None = None
+    labels: Synonyms
+    robustness: Annotated[list[Alteration], BeforeValidator(_alterations)] = Field(default_factory=list)
+    overwrite: bool = False
     id_column: Annotated[str, BeforeValidator(_name)] | None = None
     rescreen: bool = False
     max_error_rate: float = Field(0.05, ge=0, le=1)
@@ -98,7 +134,54 @@ class TrainSettings(JobSettings):
     detector: Detector
     recipe: Annotated[str, BeforeValidator(_text)] = "default"
     epochs: PositiveInt | None = None
+    labels: Synonyms
+    min_workers: PositiveInt | None = None
+    held_out: Location | None = None
+    overwrite: bool = False
     restart: bool = False
+
+
+class StudySettings(JobSettings):
+    file: Location
+    data: Annotated[dict[str, Location], BeforeValidator(_pairs)] | None = None
+
+
+class EvaluateSettings(Settings):
+    runs: list[Location] = Field(min_length=1)
+    output: Location | None = None
+
+
+class ExplainSettings(Settings):
+    image: Location
+    output: Location | None = None
+    models: Location | None = None
+    detectors: Detectors | None = None
+    precision: Precision = "auto"
+    activations: Location | None = None
+    layer: PositiveInt = 3
+
+
+class AuditSettings(Settings):
+    data: Location
+    labels: Synonyms
+
+
+class ManifestSettings(Settings):
+    folder: Location
+    file: Location
+    labels: Synonyms
+    overwrite: bool = False
+
+
+class AdoptSettings(Settings):
+    model: Annotated[str, BeforeValidator(_text)]
+    bundle: Location
+    detector: Detector
+    forged_classes: (
+        Annotated[list[Annotated[str, BeforeValidator(lambda name: str(name))]], BeforeValidator(_names)]
+        | None
+    ) = None
+    overwrite: bool = False
 
 
 class CalibrateSettings(Settings):

@@ -151,6 +151,7 @@ def ray_head(aws_variables: Variables, cpus: int = 2) -> Iterator[Head]:
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
             "GLOO_SOCKET_IFNAME": "lo",
+            "RAY_health_check_period_ms": "500",  # A dead node is noticed in seconds.
         }
         start = [
             BIN / "ray",

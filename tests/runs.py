@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from unittest import mock
 
 import pyarrow as pa
@@ -37,21 +37,17 @@ class WorkerHere:
     workers = 1
 
     def __init__(self):
-        self.decoders, self._batches = None, deque()
+        self.decoders, self._batches = {}, deque()
 
     def screen(self, *arguments, **options):
         self._batches.clear()
         return forgery_ray.screen(*arguments, **options)
 
-    def start(self, workers):
-        from forgery_ray.detectors.panel import Panel
-        from forgery_ray.screening.decoders import Decoders
-        from forgery_ray.screening.screener import Screener, Timeouts
-
-        cards, settings = [model.card for model in workers._models], workers._settings
-        self.decoders = self.decoders or Decoders(cards, 1)
-        timeouts = Timeouts(settings.storage_timeout, settings.decode_timeout)
-        self._screener = Screener(Panel.compiled(cards, workers._graphs), self.decoders, timeouts)
+    def start(self, crew):
+        orders = repr([crew.alteration, [card.preprocessing for card in crew.cards]])
+        if orders not in self.decoders:
+            self.decoders[orders] = crew.decoders(1)
+        self._screener = crew.screener(self.decoders[orders])
         return self
 
     def send(self, batch, requests):
@@ -71,12 +67,12 @@ class WorkerHere:
 def worker_here():
     from forgery_ray.screening.workers import Workers
 
-    with (
-        closing(WorkerHere()) as worker,
-        mock.patch.multiple(Workers, check_cluster=lambda _: None, start=lambda own, _: worker.start(own)),
+    worker = WorkerHere()
+    with mock.patch.multiple(
+        Workers, _gpus=lambda _: 0, _cpus=lambda _: 1, _pipeline=staticmethod(worker.start)
     ):
         try:
             yield worker
         finally:
-            if worker.decoders:
-                worker.decoders.close()
+            for decoders in worker.decoders.values():
+                decoders.close()

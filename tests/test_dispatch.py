@@ -45,7 +45,8 @@ class Unreliable:
 
 def answered(sizes, start):
     tables = (
-        pa.table([[f"{t}/{n}" for n in range(size)]] * 3, REQUEST_COLUMNS) for t, size in enumerate(sizes)
+        pa.table([[f"{t}/{n}" for n in range(size)]] * len(REQUEST_COLUMNS), REQUEST_COLUMNS)
+        for t, size in enumerate(sizes)
     )
     with closing(Backlog(tables)) as backlog:
         dispatcher = dispatch.Dispatcher(backlog, start, patience=1e-4)

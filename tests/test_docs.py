@@ -1,8 +1,9 @@
 import re
 from pathlib import Path
 
+from forgery_ray import settings
+from forgery_ray.cli import app
 from forgery_ray.screening.rows import SCHEMA
-from forgery_ray.settings import CalibrateSettings, ScreenSettings, TrainSettings
 from forgery_ray.training.recipe import load_recipe
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -18,9 +19,17 @@ def test_the_column_table_is_the_schema():
 
 
 def test_the_settings_table_is_complete():
-    commands = {"screen": ScreenSettings, "train": TrainSettings, "calibrate": CalibrateSettings}
-    for command, settings in commands.items():
-        assert {name for name, users in table("Settings") if command in users} == set(settings.model_fields)
+    commands = {
+        name.removesuffix("Settings").lower(): own
+        for name, own in vars(settings).items()
+        if name.endswith("Settings")
+    }
+    for command in (
+        each.callback.__name__ for each in app.registered_commands if each.callback.__name__ != "demo"
+    ):
+        assert {name for name, users in table("Settings") if command in users} == set(
+            commands[command].model_fields
+        )
 
 
 def test_the_example_recipe_loads(tmp_path):

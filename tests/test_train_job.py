@@ -9,6 +9,7 @@ from making import upload, write_bundle
 from forgery_ray import storage
 from forgery_ray.detectors.bundle import load_model
 from forgery_ray.detectors.torch_runtime import load_network
+from forgery_ray.sources.inputs import open_files
 from infra.servers import kill_tree, running, wait_until
 
 
@@ -33,6 +34,8 @@ def test_a_submitted_job_trains_from_s3_into_a_bundle_on_s3(head, bucket, datase
         "--epochs",
         "1",
         "--overwrite",
+        "--held-out",
+        f"{bucket}/held-out.csv",
     ]
     job = submit(head, "jobs/train.py", f"{bucket}/data", f"{bucket}/bundle", *options)
     assert job.returncode == 0, job.stdout + job.stderr
@@ -47,7 +50,12 @@ def test_a_submitted_job_trains_from_s3_into_a_bundle_on_s3(head, bucket, datase
     assert (model.card.training["workers"], model.card.thresholds.flag) == (2, None)
     assert load_network(model).head[0].in_features == 1280
     assert load_model(f"{bucket}/bundle", "copy_move") == neighbour
-    assert len(list(storage.walk(f"{bucket}/bundle"))) == 4
+    names = [uri.removeprefix(f"{bucket}/bundle/") for uri in storage.walk(f"{bucket}/bundle")]
+    assert len([name for name in names if not name.startswith("curves/")]) == 4
+    assert ("curves/splice.png" in names, sum("tfevents" in name for name in names)) == (True, 1)
+    assert "Metadata-only accuracy: " in job.stdout
+    held_out = list(open_files(f"{bucket}/held-out.csv", ""))
+    assert len(held_out) == model.card.results["validation"]["samples"]
 
 
 def test_a_killed_run_resumes_only_with_its_own_recipe_and_data(head, dataset, small_recipe, tmp_path):

@@ -112,3 +112,23 @@ def test_group_names_are_trimmed_and_may_be_missing():
 def test_a_failing_store_stops_training_and_does_not_shrink_the_data():
     with pytest.raises(JobFailed, match="store failed"):
         readable_examples(examples(2), [Inspection("a", ""), Inspection("", "storage_error")])
+
+
+def test_the_datas_own_splits_are_kept():
+    def items(*folders):
+        return [
+            {"uri": f"{f}{n}", "label": LABELS[n % 2], "shard": f"set/{f}"}
+            for f in folders
+            for n in range(20)
+        ]
+
+    def sizes(*folders):
+        chosen = select_examples(items(*folders), Labels.of("splice", Samples()))[0]
+        return [Counter(e.split for e in part) for part in split_examples(chosen, Split(validation=0.2), 0)]
+
+    assert sizes("Train", "val", "test") == [{"train": 20}, {"validation": 20}, {"test": 20}]
+    assert sizes("train", "test") == [{"train": 16}, {"train": 4}, {"test": 20}]
+
+
+def test_a_recipe_can_take_every_forgery_as_positive():
+    assert Labels.of("splice", Samples(positives=["splice", "copy_move"])).forged == ("splice", "copy_move")

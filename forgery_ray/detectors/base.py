@@ -1,7 +1,7 @@
 """What every detector takes and returns."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -25,15 +25,17 @@ class Views:
 @dataclass(frozen=True)
 class Finding:
     logit: float
-    evidence: Logits | None = None  # A coarse map of the whole frame.
+    evidence: Logits | None = None  # A coarse map.
+    extent: Box | None = None  # What the map covers.
     regions: tuple[Box, ...] = ()
+    parts: dict[str, float] = field(default_factory=dict)  # An ensemble's logits, by member.
 
 
 def joined(*arguments: np.ndarray) -> np.ndarray:
     """The inputs of a network that takes several arguments, as one record for each row."""
     records = np.empty(len(arguments[0]), [("", own.dtype, own.shape[1:]) for own in arguments])
-    for field, own in zip(arguments_of(records), arguments, strict=True):
-        field[...] = own
+    for column, own in zip(arguments_of(records), arguments, strict=True):
+        column[...] = own
     return records
 
 
@@ -50,7 +52,7 @@ class Detector(ABC, Generic[OwnViews]):
     cpu_batch = 1
 
     def __init__(self, preprocessing: Preprocessing) -> None:
-        self.size = preprocessing.size
+        self.size, self.preprocessing = preprocessing.size, preprocessing
 
     @abstractmethod
     def look(self, picture: Picture) -> OwnViews | None:

@@ -64,6 +64,13 @@ def describe_weights(detector: DetectorName, weights: bytes) -> Weights:
     return Weights(file=f"{detector}-{digest[:12]}.safetensors", sha256=digest)
 
 
+def check_can_add(bundle: str, detector: DetectorName, overwrite: bool) -> None:
+    with storage.as_usage_error():
+        storage.check_can_be_folder(bundle)
+        if storage.is_file(card_uri(bundle, detector)) and not overwrite:
+            raise UsageError(f"{bundle} already has a {detector} detector; pass --overwrite to replace it.")
+
+
 def save_model(bundle: str, card: Card, weights: bytes) -> None:
     """Weights are named by content and the card goes last, so a kill leaves the old detector or the new."""
     try:
@@ -78,7 +85,10 @@ def save_model(bundle: str, card: Card, weights: bytes) -> None:
 
 def model_version(cards: Iterable[Card]) -> str:
     """A hash of everything in the cards that can change a score or a verdict."""
-    content = [card.model_dump(mode="json", exclude={"training", "results"}) for card in cards]
+    # Without defaults, so that a release which adds a field does not make every run a rescreen.
+    content = [
+        card.model_dump(mode="json", exclude_defaults=True, exclude={"training", "results"}) for card in cards
+    ]
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 

@@ -33,6 +33,10 @@ class Preprocessing(Strict):
     size: int = Field(ge=16, le=2048)
     mean: tuple[float, float, float] = (0, 0, 0)
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (1, 1, 1)
+    resampling: Literal["bilinear", "bicubic"] = "bilinear"
+    centre: float | None = Field(
+        None, gt=0, le=1
+    )  # For whole images: crop to this share, in place of squeezing.
 
 
 class Calibration(Strict):

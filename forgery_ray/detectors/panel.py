@@ -27,6 +27,7 @@ class Runner(Protocol):
 class Result:
     score: float
     finding: Finding
+    views: Views
 
 
 class Panel:
@@ -67,7 +68,7 @@ class Panel:
                         "detector_failed",
                         f"The {name} detector's output is not a number; try --precision fp32.",
                     )
-                results[index][name] = Result(scale.score(finding.logit), finding)
+                results[index][name] = Result(scale.score(finding.logit), finding, views)
         return results
 
     def _run(self, name: str, inputs: list[np.ndarray]) -> list[Logits]:

@@ -35,7 +35,10 @@ class SpliceDetector(Detector[Tiles]):
         seam, area = _stitched(views, logits)
         seam -= CHANCE_RISE * math.log(seam.size / USUAL_CELLS)
         logit = float(np.sort(seam, axis=None)[-SEAM_CELLS:].mean())
-        return Finding(logit, area, tuple(map(views.on_picture, _strongest_seams(seam))))
+        right, bottom = np.multiply(area.shape[::-1], CELL) * views.frame // views.working
+        return Finding(
+            logit, area, (0, 0, int(right), int(bottom)), tuple(map(views.on_picture, _strongest_seams(seam)))
+        )
 
 
 def _stitched(views: Tiles, logits: Logits) -> Logits:

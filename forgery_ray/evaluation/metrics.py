@@ -90,11 +90,7 @@ def _entries(
 def _entry(rows: pa.Table, column: str, thresholds: Mapping[DetectorName, Thresholds]) -> Entry:
     forged = pc.not_equal(rows["label"], AUTHENTIC).to_numpy()
     errors = int(pc.equal(rows["status"], "error").to_numpy().sum())
-    raised, flagged = np.zeros((2, len(rows)), bool)
-    for detector, at in thresholds.items():
-        scores = _scores(rows, f"{detector}_score")
-        flagged |= scores >= (np.inf if at.flag is None else at.flag)
-        raised |= flagged | (scores >= at.review)
+    raised, flagged = raised_and_flagged(rows, thresholds)
     can_flag = any(at.flag is not None for at in thresholds.values())
     return {
         "threshold": _common([at.review for at in thresholds.values()]),
@@ -104,14 +100,23 @@ def _entry(rows: pa.Table, column: str, thresholds: Mapping[DetectorName, Thresh
         "negatives": int((~forged).sum()),
         "errors": errors,
         "abstentions": rows[column].null_count - errors,
-        **figures_of(forged, _scores(rows, column), raised),
+        **figures_of(forged, scores_of(rows, column), raised),
         "flag_threshold": _common([at.flag for at in thresholds.values()]),
         "flag_recall": _share(flagged[forged]) if can_flag else None,
         "flag_false_alarm_rate": _share(flagged[~forged]) if can_flag else None,
     }
 
 
-def _scores(rows: pa.Table, column: str) -> NDArray[np.float64]:
+def raised_and_flagged(rows: pa.Table, thresholds: Mapping[DetectorName, Thresholds]) -> NDArray[np.bool_]:
+    raised, flagged = both = np.zeros((2, len(rows)), bool)
+    for detector, at in thresholds.items():
+        scores = scores_of(rows, f"{detector}_score")
+        flagged |= scores >= (np.inf if at.flag is None else at.flag)
+        raised |= flagged | (scores >= at.review)
+    return both
+
+
+def scores_of(rows: pa.Table, column: str) -> NDArray[np.float64]:
     return rows[column].fill_null(NO_SCORE).to_numpy()
 
 

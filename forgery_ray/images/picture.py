@@ -14,20 +14,35 @@ class Picture:
     """Upright RGB pixels and nothing else: no score can depend on a name, a format or metadata."""
 
     def __init__(self, image: Image.Image) -> None:
-        self._image = image
-        self._squares: dict[int, Pixels] = {}
+        self.image = image
+        self._squares: dict[tuple[int, str], Pixels] = {}
         self._copies: dict[int, Pixels] = {}
         self.width, self.height = image.size
 
     @cached_property
     def pixels(self) -> Pixels:
-        return np.asarray(self._image)
+        return np.asarray(self.image)
 
-    def square(self, side: int) -> Pixels:
+    def square(self, side: int, resampling: str = "bilinear") -> Pixels:
         """The whole frame squeezed to `side` by `side`."""
-        if side not in self._squares:
-            self._squares[side] = np.asarray(self._image.resize((side, side), Image.Resampling.BILINEAR))
-        return self._squares[side]
+        if (side, resampling) not in self._squares:
+            square = self.image.resize((side, side), Image.Resampling[resampling.upper()])
+            self._squares[side, resampling] = np.asarray(square)
+        return self._squares[side, resampling]
+
+    def centre(self, side: int, share: float, resampling: str) -> tuple[Pixels, tuple[int, int, int, int]]:
+        """The middle square, whose side is `share` of the frame's shorter one, and its box."""
+        # The grid of resizing and then cropping, as pretrained models were measured.
+        frame = np.array([self.width, self.height])
+        resized = frame * math.floor(side / share) // frame.min()
+        corner = ((resized - side) / 2).round()
+        left, top, right, bottom = np.concatenate(
+            [corner * frame / resized, (corner + side) * frame / resized]
+        ).tolist()
+        square = self.image.resize(
+            (side, side), Image.Resampling[resampling.upper()], (left, top, right, bottom)
+        )
+        return np.asarray(square), (int(left), int(top), math.ceil(right), math.ceil(bottom))
 
     def shrunk(self, most_pixels: int) -> Pixels:
         """The picture's own pixels, or a smaller copy when it has more than `most_pixels`."""
@@ -37,6 +52,6 @@ class Picture:
         if most_pixels not in self._copies:
             size = max(round(self.width * scale), 1), max(round(self.height * scale), 1)
             self._copies[most_pixels] = np.asarray(
-                self._image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+                self.image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
             )
         return self._copies[most_pixels]

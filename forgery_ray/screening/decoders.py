@@ -16,7 +16,9 @@ import cv2
 from forgery_ray.detectors.card import Card
 from forgery_ray.detectors.panel import Looks, detectors_of, look
 from forgery_ray.errors import ItemError, JobFailed
+from forgery_ray.images.alterations import altered
 from forgery_ray.images.decode import decode
+from forgery_ray.images.masks import Mask, read_mask
 
 ATTEMPTS = 2  # One death may be the machine's doing.
 START_ATTEMPTS = 3
@@ -27,18 +29,20 @@ class Seen(NamedTuple):
     height: int
     format: str
     looks: Looks
+    frame: tuple[int, int]  # As the detectors saw it, after any alteration.
+    mask: Mask | None
 
 
 class Decoder:
-    def __init__(self, cards: Sequence[Card]) -> None:
-        self._cards = list(cards)
+    def __init__(self, cards: Sequence[Card], alteration: str | None) -> None:
+        self._orders = list(cards), alteration
         self._start()
 
-    def __call__(self, content: bytes, max_pixels: int, seconds: float) -> Seen:
+    def __call__(self, content: bytes, mask: bytes | None, max_pixels: int, seconds: float) -> Seen:
         for _ in range(ATTEMPTS):
             self._wait_until_ready()
             try:
-                self._pipe.send((content, max_pixels, seconds))
+                self._pipe.send((content, mask, max_pixels, seconds))
                 if not self._pipe.poll(seconds):
                     self._restart()
                     raise ItemError("timed_out", f"Decoding the image took more than {seconds:g} s.")
@@ -75,7 +79,7 @@ class Decoder:
         for _ in range(START_ATTEMPTS):
             try:
                 if not self._is_ready:
-                    self._pipe.send(self._cards)
+                    self._pipe.send(self._orders)
                     self._is_ready = self._pipe.recv()
                 return
             except (EOFError, OSError):
@@ -84,11 +88,11 @@ class Decoder:
 
 
 class Decoders:
-    def __init__(self, cards: Sequence[Card], count: int) -> None:
+    def __init__(self, cards: Sequence[Card], alteration: str | None, count: int) -> None:
         self.count = count
         self._idle = queue.SimpleQueue[Decoder]()
         for _ in range(count):
-            self._idle.put(Decoder(cards))
+            self._idle.put(Decoder(cards, alteration))
 
     @contextmanager
     def borrowed(self) -> Iterator[Decoder]:
@@ -105,14 +109,17 @@ class Decoders:
 
 def _serve(pipe: Connection) -> None:
     cv2.setNumThreads(1)
-    detectors = detectors_of(pipe.recv())
+    cards, alteration = pipe.recv()
+    detectors = detectors_of(cards)
     pipe.send(True)
 
-    def answer(content: bytes, max_pixels: int, seconds: float) -> tuple | ItemError:
+    def answer(content: bytes, mask: bytes | None, max_pixels: int, seconds: float) -> tuple | ItemError:
         signal.alarm(math.ceil(seconds) + 5)  # Ends a hang whose worker has been killed.
         try:
             picture, image_format = decode(content, max_pixels)
-            return picture.width, picture.height, image_format, look(detectors, picture)
+            size, shown = (picture.width, picture.height), altered(picture, alteration)
+            truth = read_mask(mask, *size, max_pixels) if mask else None
+            return *size, image_format, look(detectors, shown), (shown.width, shown.height), truth
         except ItemError as error:
             return ItemError(error.code, str(error))
         except Exception as error:

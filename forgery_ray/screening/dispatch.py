@@ -88,7 +88,9 @@ class Dispatcher:
                 raise JobFailed(f"No worker has answered for {GIVE_UP_SECONDS // 60} minutes.")
             waited = now - max(batch.last_sent, self._working_since)
             if not batch.times_sent or waited > self._patience * 2 ** (batch.times_sent - 1):
-                pipeline.send(number, batch.work.select(REQUEST_COLUMNS))
+                pipeline.send(
+                    number, batch.work.select([c for c in REQUEST_COLUMNS if c in batch.work.schema.names])
+                )
                 batch.last_sent, batch.times_sent = now, batch.times_sent + 1
 
     def _accept(self, reply: "Reply") -> Answered:

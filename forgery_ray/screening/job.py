@@ -29,11 +29,25 @@ COMMIT_SECONDS = 30
 
 
 def run_screening(settings: ScreenSettings) -> RunSummary:
+    """Each strength of `robustness` is a run of its own inside the output, on the same cluster."""
     timings = Timings()
     check_apart(settings.input, settings.output)
-    output = RunOutput(settings.output, write_seconds=2 * settings.storage_timeout)
     models = load_models(settings.models, settings.detectors)
-    summary = _new_summary(settings, models, timings)
+    with Workers(settings, models) as workers:
+        summary = _run(settings, workers, _new_summary(settings, models, timings, None), settings.output)
+        for alteration in settings.robustness:
+            log.info("Screening with %s.", alteration)
+            own = _new_summary(settings, models, Timings(), alteration)
+            _run(settings, workers, own, RunOutput(settings.output).altered(alteration))
+    if stale := summary.counts.rows - summary.counts.model_versions[summary.model_version]:
+        log.warning(
+            "%s rows are from other models, because their images could not be read again.", f"{stale:,}"
+        )
+    return summary
+
+
+def _run(settings: ScreenSettings, workers: Workers, summary: RunSummary, folder: str) -> RunSummary:
+    output = RunOutput(folder, write_seconds=2 * settings.storage_timeout)
     with storage.as_usage_error():
         output.check_is_ours()
         lease = Lease(output, summary)
@@ -42,67 +56,67 @@ def run_screening(settings: ScreenSettings) -> RunSummary:
     is_sharded = earlier.is_sharded if earlier and earlier.settings.get("input") == settings.input else None
     source = open_source(settings.input, settings.output, settings.labels, is_sharded)
     summary.is_sharded, identity = source.is_sharded, identity_of(source, settings.id_column)
-
-    with Workers(settings, models) as workers:
-        _announce(settings, models)
-        if earlier is None:
-            workers.check_cluster()
-        else:
-            summary.counts, summary.runtimes = earlier.counts, earlier.runtimes
-        with storage.as_usage_error():
-            lease.take()
-        try:
-            storage.remove_partial_files(settings.output)
-            if settings.overwrite:
-                output.delete_metrics()
-                output.delete_rows()
-            books = Books(output, source, identity, summary.model_version)
-            summary.inputs, summary.counts = books.inputs, books.parts.counts()
-            _screen(books, workers, lease, summary, settings)
-            _write_metrics(output, summary)
-            _finish(lease, summary, failure_of(summary.counts, summary.inputs, settings.max_error_rate))
-        except BaseException as error:
-            is_interrupt = not isinstance(error, Exception)
-            cause = str(error) if isinstance(error, ForgeryRayError) else root_cause(error)
-            with suppress(ForgeryRayError):  # The store may be what failed.
-                _finish(lease, summary, "The job was interrupted." if is_interrupt else cause)
-            if is_interrupt or isinstance(error, UsageError):
-                raise
-            raise JobFailed(f"The job could not finish: {cause} Run it again to resume.") from error
-
+    if earlier is None:
+        workers.check_cluster()
+    else:
+        summary.counts, summary.runtimes = earlier.counts, earlier.runtimes
+    if not summary.alteration:
+        _announce(settings, summary)
+    with storage.as_usage_error():
+        lease.take()
+    try:
+        storage.remove_partial_files(folder)
+        if settings.overwrite:
+            output.delete_metrics()
+            output.delete_rows()
+        books = Books(output, source, identity, summary.model_version)
+        summary.inputs, summary.counts = books.inputs, books.parts.counts()
+        _screen(books, workers, lease, summary, settings)
+        _write_metrics(output, summary)
+        _finish(lease, summary, failure_of(summary.counts, summary.inputs, settings.max_error_rate))
+    except BaseException as error:
+        is_interrupt = not isinstance(error, Exception)
+        cause = str(error) if isinstance(error, ForgeryRayError) else root_cause(error)
+        with suppress(ForgeryRayError):  # The store may be what failed.
+            _finish(lease, summary, "The job was interrupted." if is_interrupt else cause)
+        if is_interrupt or isinstance(error, UsageError):
+            raise
+        raise JobFailed(f"The job could not finish: {cause} Run it again to resume.") from error
     if summary.failure:
-        raise JobFailed(f"{summary.failure} The rows are in {settings.output}.")
-    if stale := summary.counts.rows - summary.counts.model_versions[summary.model_version]:
-        log.warning(
-            "%s rows are from other models, because their images could not be read again.", f"{stale:,}"
-        )
+        raise JobFailed(f"{summary.failure} The rows are in {folder}.")
     return summary
 
 
-def _new_summary(settings: ScreenSettings, models: Sequence[Model], timings: Timings) -> RunSummary:
+def _new_summary(
+    settings: ScreenSettings, models: Sequence[Model], timings: Timings, alteration: str | None
+) -> RunSummary:
     detectors = {
         model.card.detector: DetectorSummary(
             bundle="packaged" if model.bundle == PACKAGED else model.bundle,
             architecture=model.card.architecture.name,
             weights_sha256=model.card.weights.sha256,
+            trained_on=model.card.training.get("data", {}).get("name"),
             calibration=model.card.calibration,
             thresholds=model.card.thresholds,
         )
         for model in models
     }
-    version = model_version(model.card for model in models)
     return RunSummary(
-        settings=settings.model_dump(), model_version=version, detectors=detectors, timings=timings
+        settings=settings.model_dump(),
+        model_version=model_version(model.card for model in models)
+        + (f"+{alteration}" if alteration else ""),
+        alteration=alteration,
+        detectors=detectors,
+        timings=timings,
     )
 
 
-def _announce(settings: ScreenSettings, models: Sequence[Model]) -> None:
-    for model in models:
-        card = model.card
-        if settings.models and model.bundle == PACKAGED:
-            log.info("%s has no %s detector, so the packaged one is used.", settings.models, card.detector)
-        if card.calibration is None:
-            log.info("The %s detector is not calibrated: it can raise review, never flag.", card.detector)
+def _announce(settings: ScreenSettings, summary: RunSummary) -> None:
+    for detector, about in summary.detectors.items():
+        if settings.models and about.bundle == "packaged":
+            log.info("%s has no %s detector, so the packaged one is used.", settings.models, detector)
+        if about.calibration is None:
+            log.info("The %s detector is not calibrated: it can raise review, never flag.", detector)
 
 
 def _refuse_other_models(earlier: RunSummary | None, summary: RunSummary, settings: ScreenSettings) -> None:
@@ -125,7 +139,9 @@ def _screen(
     backlog = Backlog(books.work())
     dispatcher = Dispatcher(
         backlog,
-        lambda: workers.start(backlog.total if backlog.is_listed else None),
+        lambda: workers.start(
+            backlog.total if backlog.is_listed else None, "mask" in books.parts.schema.names, summary
+        ),
         patience=BATCH_SECONDS + max(settings.storage_timeout, settings.decode_timeout),
     )
     timings, commit_at = summary.timings, 0.0

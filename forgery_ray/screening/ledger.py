@@ -10,7 +10,7 @@ import pyarrow as pa
 from forgery_ray.screening.rows import EARLIER
 from forgery_ray.sources.source import PLACE
 
-MEMORY_LIMIT = "400MB"
+MEMORY_LIMIT = "200MB"
 TABLE_ROWS = 4096
 ABOUT_ROWS = ("file_version", "sha256", "model_version", "error_code")
 

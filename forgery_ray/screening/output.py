@@ -58,6 +58,10 @@ class RunOutput:
             raise UsageError(f"The run in {self.folder} is not complete.")
         return summary
 
+    def altered(self, alteration: str) -> str:
+        """The folder of the run whose images are altered in this way."""
+        return storage.join(self.folder, "robustness", alteration.replace(":", "-"))
+
     def part_uri(self, number: int) -> str:
         return storage.join(self._verdicts, f"part-{number:06}.parquet")
 
@@ -75,13 +79,14 @@ class RunOutput:
             raise UsageError(f"{uri} is damaged; delete it, and its images are screened again.") from error
 
     def labelled_rows(self, columns: Sequence[str], model_version: str) -> pa.Table:
-        """Scores of other models have other scales, so they are left out."""
+        """With those of `columns` that the run has. Other models' rows, with other scales, are left out."""
         wanted = pc.field("label").is_valid() & (pc.field("model_version") == model_version)
         parts = []
         for number in self.part_versions():
             with self.open_part(number) as (file, _):
-                rows = file.read(list(dict.fromkeys([*columns, "label", "model_version"])))
-            parts.append(rows.filter(wanted).select(columns))
+                present = [name for name in columns if name in file.schema_arrow.names]
+                rows = file.read(list(dict.fromkeys([*present, "label", "model_version"])))
+            parts.append(rows.filter(wanted).select(present))
         if not parts:
             raise UsageError(f"{self.folder} has no verdicts.")
         return pa.concat_tables(parts)

@@ -4,9 +4,8 @@ import json
 import queue
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from multiprocessing.connection import Client, Listener
 from typing import Any, NamedTuple
 
@@ -17,33 +16,10 @@ import ray.data
 from ray.data.block import BlockMetadata
 
 from forgery_ray import cluster
-from forgery_ray.detectors.card import Card
-from forgery_ray.detectors.panel import Panel
-from forgery_ray.screening.decoders import Decoders
+from forgery_ray.screening.crew import Crew
 from forgery_ray.screening.packing import pack, unpack
-from forgery_ray.screening.screener import Screener, Timeouts
 
 MAX_DECODERS_PER_GPU = 16
-
-
-@dataclass(frozen=True)
-class Crew:
-    """The workers, and what each of them needs."""
-
-    workers: int
-    on_gpu: bool
-    cards: Sequence[Card]
-    networks: Sequence[Any]  # Models for a GPU, and otherwise compiled graphs.
-    precision: str
-    timeouts: Timeouts
-
-    @property
-    def cpus_each(self) -> int:
-        if not self.on_gpu:
-            return 1
-        nodes = (node["Resources"] for node in ray.nodes() if node["Alive"])
-        fewest = min((node.get("CPU", 0) // node["GPU"] for node in nodes if node.get("GPU")), default=4)
-        return int(min(MAX_DECODERS_PER_GPU, max(1, fewest)))
 
 
 class Reply(NamedTuple):
@@ -115,6 +91,7 @@ class Pipeline:
 
 
 def _dataset(crew: Crew, address: str) -> ray.data.Dataset:
+    cpus = _cpus_per_gpu() if crew.on_gpu else 1
     context = cluster.quiet_data_context()
     # Ray Data makes a task of each block, and merges small blocks up to this size. So each batch
     # travels as one row of its own block.
@@ -124,30 +101,31 @@ def _dataset(crew: Crew, address: str) -> ray.data.Dataset:
             _Relay(address),
             override_num_blocks=1,
             num_cpus=0,
-            label_selector={"ray.io/node-id": ray.get_runtime_context().get_node_id()},
+            label_selector=cluster.this_node(),
         )
         return batches.map_batches(
             ScreeningActor,
-            fn_constructor_args=(ray.put(crew), crew.cpus_each),
+            fn_constructor_args=(ray.put(crew), cpus),
             batch_size=None,
             batch_format="pyarrow",
             compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=crew.workers, max_size=crew.workers),
-            num_cpus=crew.cpus_each,
+            num_cpus=cpus,
             num_gpus=int(crew.on_gpu),
         )
+
+
+def _cpus_per_gpu() -> int:
+    nodes = (node["Resources"] for node in ray.nodes() if node["Alive"])
+    fewest = min((node.get("CPU", 0) // node["GPU"] for node in nodes if node.get("GPU")), default=4)
+    return int(min(MAX_DECODERS_PER_GPU, max(1, fewest)))
 
 
 class ScreeningActor:
     def __init__(self, shared: ray.ObjectRef, cpus: int) -> None:
         cv2.setNumThreads(1)
         crew: Crew = ray.get(shared)
-        decoders = Decoders(crew.cards, cpus)  # They start while the networks compile.
-        if crew.on_gpu:
-            panel = Panel.in_torch(crew.networks, "cuda", crew.precision)
-        else:
-            panel = Panel.compiled(crew.cards, crew.networks, crew.precision)
-        self._screen = Screener(panel, decoders, crew.timeouts)
-        self._runtime = json.dumps(panel.runtime)
+        self._screen = crew.screener(crew.decoders(cpus))  # The decoders start while the networks compile.
+        self._runtime = json.dumps(self._screen.panel.runtime)
 
     def __call__(self, block: pa.Table) -> Iterator[pa.Table]:
         for row in block.to_pylist():

@@ -10,6 +10,11 @@ from forgery_ray.sources.source import ITEM_SCHEMA
 
 FORMAT_VERSION = 1
 
+# For one detector: how many pixels have each level of its map, inside the mask and outside it.
+PIXEL_COUNTS = pa.struct(
+    [("detector", pa.string()), *((name, pa.list_(pa.int32())) for name in ("inside", "outside"))]
+)
+
 SCHEMA = pa.schema(
     [
         ("uri", pa.string()),
@@ -29,6 +34,7 @@ SCHEMA = pa.schema(
         ("provenance", pa.string()),
         ("declared_ai", pa.bool_()),
         ("pdq", pa.string()),
+        ("pixel_counts", pa.list_(PIXEL_COUNTS)),
         ("model_version", pa.string()),
         ("screened_at", pa.timestamp("us", "UTC")),
     ],

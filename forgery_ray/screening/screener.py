@@ -6,26 +6,29 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from forgery_ray import storage
-from forgery_ray.detectors.bundle import model_version
-from forgery_ray.detectors.panel import Looks, Panel
+from forgery_ray.detectors.maps import Mapper
+from forgery_ray.detectors.panel import Panel
 from forgery_ray.errors import ItemError
+from forgery_ray.evaluation.pixels import pixel_counts
 from forgery_ray.images.decode import MAX_BYTES, MAX_PIXELS
-from forgery_ray.screening.decoders import Decoders
+from forgery_ray.screening.decoders import Decoders, Seen
 from forgery_ray.screening.rows import ANSWER, EARLIER, UNCHANGED
 from forgery_ray.screening.verdict import forgery_score, verdict
 from forgery_ray.sources import contents
 from forgery_ray.sources.source import PLACE, as_text
 
-REQUEST_COLUMNS = ("uri", PLACE.name, EARLIER.name)
+REQUEST_COLUMNS = ("uri", "mask", PLACE.name, EARLIER.name)
 INDEX = pa.field("Index", pa.int32())  # An input's own columns are in lower case.
 
+MAX_MASK_BYTES = 32 * 2**20
 FETCHES_PER_DECODER, MOST_FETCHES = 16, 128
 GROUP_IMAGES, GROUP_BYTES = 16, 32 * 2**20  # For each decoder: how much is scored together.
 BATCH_SECONDS = 10  # A batch then hands back what it has not begun, so that a kill loses little.
@@ -51,18 +54,32 @@ ORDINARY, GIANT = Limits(16 * 2**20, 52_000_000, 1), Limits(MAX_BYTES, MAX_PIXEL
 class _Task:
     uri: str
     place: contents.Place
+    mask_uri: str | None
     known_version: str | None
     known_sha256: str | None
     answer: dict[str, Any]
     fetched: storage.Fetched | None = None
-    looks: Looks = field(default_factory=dict)
+    mask: bytes | None = None
+    seen: Seen | None = None
 
     @classmethod
     def of(cls, index: int, request: dict[str, Any]) -> "_Task":
         earlier = request[EARLIER.name]
         known = earlier if earlier and earlier["same_model"] and earlier["file_version"] else {}
         place, answer = request[PLACE.name] or {}, {INDEX.name: index}
-        return cls(request["uri"], place, known.get("file_version"), known.get("sha256"), answer)
+        mask = request.get("mask") if isinstance(request.get("mask"), str) else None
+        return cls(request["uri"], place, mask, known.get("file_version"), known.get("sha256"), answer)
+
+    def read_mask(self, seconds: float) -> str:
+        """Returns what the mask adds to the row's version. A row counted against another is redone."""
+        if self.mask_uri:
+            with suppress(ItemError):  # The image still gets its row.
+                self.mask = storage.fetch(self.mask_uri, MAX_MASK_BYTES, seconds=seconds).content
+        ending = f"+{hashlib.sha256(self.mask).hexdigest()[:16]}" if self.mask else ""
+        version, plus, known_mask = (self.known_version or "").partition("+")
+        holds = bool(version) and plus + known_mask == ending
+        self.known_version, self.known_sha256 = (version, self.known_sha256) if holds else (None, None)
+        return ending
 
     def fail(self, error: ItemError) -> None:
         self.answer |= {"status": "error", "error_code": error.code, "error": as_text(str(error))}
@@ -71,9 +88,11 @@ class _Task:
 
 
 class Screener:
-    def __init__(self, panel: Panel, decoders: Decoders, timeouts: Timeouts) -> None:
-        self._panel, self._decoders, self._timeouts = panel, decoders, timeouts
-        self._version = model_version(panel.cards.values())
+    def __init__(
+        self, panel: Panel, decoders: Decoders, mapper: Mapper, timeouts: Timeouts, version: str
+    ) -> None:
+        self.panel, self._decoders, self._mapper = panel, decoders, mapper
+        self._timeouts, self._version = timeouts, version
         self._window = min(FETCHES_PER_DECODER * decoders.count, MOST_FETCHES)
         self._threads = ThreadPoolExecutor(self._window)
         self._one_giant = threading.Lock()
@@ -86,9 +105,9 @@ class Screener:
         answers, group, size = [], [], 0
         for task in self._prepared(requests):
             answers.append(task.answer)
-            if task.looks:
+            if task.seen:
                 group.append(task)
-                size += sum(views.inputs.nbytes for views in task.looks.values() if views)
+                size += sum(views.inputs.nbytes for views in task.seen.looks.values() if views)
             if max(len(group) / GROUP_IMAGES, size / GROUP_BYTES) >= self._decoders.count:
                 self._score(group)
                 group, size = [], 0
@@ -137,6 +156,7 @@ class Screener:
         return "status" in task.answer
 
     def _prepare(self, task: _Task) -> _Task:
+        mask_version = task.read_mask(self._timeouts.storage)
         try:
             try:
                 self._look(task, ORDINARY)
@@ -147,7 +167,9 @@ class Screener:
                     self._look(task, GIANT)
         except ItemError as error:
             task.fail(error)
-        task.fetched, self._has_answered = None, True
+        if task.answer["file_version"]:
+            task.answer["file_version"] += mask_version
+        task.fetched, task.mask, self._has_answered = None, None, True
         return task
 
     def _look(self, task: _Task, limits: Limits) -> None:
@@ -166,24 +188,30 @@ class Screener:
             raise storage.too_large(size, limits.bytes)
         with self._decoders.borrowed() as decoder:
             if not self._is_out_of_time():
-                seen = decoder(content, limits.pixels, limits.timeouts * self._timeouts.decode)
+                seen = decoder(content, task.mask, limits.pixels, limits.timeouts * self._timeouts.decode)
                 task.answer |= {
                     "status": "ok",
                     "width": seen.width,
                     "height": seen.height,
                     "format": seen.format,
                 }
-                task.looks = seen.looks
+                task.seen = seen
 
     def _score(self, group: list[_Task]) -> None:
         try:
-            judged = self._panel.judge([task.looks for task in group])
+            judged = self.panel.judge([task.seen.looks for task in group if task.seen])
         except ItemError as error:
             for task in group:
                 self._score([task]) if len(group) > 1 else task.fail(error)
             return
-        cards = self._panel.cards
+        cards = self.panel.cards
         for task, results in zip(group, judged, strict=True):
             scores = {detector: result.score for detector, result in results.items()}
             task.answer |= {f"{detector}_score": score for detector, score in scores.items()}
             task.answer |= {"forgery_score": forgery_score(scores, cards), "verdict": verdict(scores, cards)}
+            if task.seen and (mask := task.seen.mask) is not None:
+                frame, size = task.seen.frame, (mask.shape[1], mask.shape[0])
+                task.answer["pixel_counts"] = [
+                    {"detector": detector, **pixel_counts(self._mapper(detector, result, frame, size), mask)}
+                    for detector, result in results.items()
+                ]

@@ -26,6 +26,7 @@ class DetectorSummary(BaseModel):
     bundle: str  # An address, or "packaged".
     architecture: str
     weights_sha256: str
+    trained_on: str | None = None
     calibration: Calibration | None
     thresholds: Thresholds
 
@@ -109,6 +110,7 @@ class RunSummary(BaseModel):
     model_version: str
     detectors: dict[DetectorName, DetectorSummary]
     is_sharded: bool = False
+    alteration: str | None = None
     workers: int = 0
     runtimes: list[dict[str, str]] = Field(default_factory=list)
     inputs: Inputs = Field(default_factory=Inputs)

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 
 from forgery_ray.detectors.bundle import Model
 from forgery_ray.detectors.openvino_runtime import export
+from forgery_ray.screening.crew import Crew
 from forgery_ray.screening.screener import Timeouts
+from forgery_ray.screening.summary import RunSummary
 from forgery_ray.settings import ScreenSettings
 
 if TYPE_CHECKING:
@@ -27,17 +29,33 @@ class Workers(ExitStack):
     def check_cluster(self) -> None:
         self._gpus()
 
-    def start(self, images: int | None) -> "Pipeline":
-        from forgery_ray import cluster
-        from forgery_ray.screening.pipeline import Crew, Pipeline
-
-        settings, gpus = self._settings, self._gpus()
-        self.count = settings.workers or gpus or max(cluster.cpus(), 1)
+    def start(self, images: int | None, has_masks: bool, summary: RunSummary) -> "Pipeline":
+        gpus = self._gpus()
+        self.count = self._settings.workers or gpus or self._cpus()
         if images:
             self.count = min(self.count, math.ceil(images / FEWEST_IMAGES_EACH))
-        cards, networks = [model.card for model in self._models], self._models if gpus else self._graphs
-        timeouts = Timeouts(settings.storage_timeout, settings.decode_timeout)
-        return Pipeline(Crew(self.count, bool(gpus), cards, networks, settings.precision, timeouts))
+        crew = Crew(
+            workers=self.count,
+            on_gpu=bool(gpus),
+            cards=[model.card for model in self._models],
+            networks=self._models if gpus else self._graphs,
+            mapped=self._models if has_masks else [],
+            precision=self._settings.precision,
+            timeouts=Timeouts(self._settings.storage_timeout, self._settings.decode_timeout),
+            alteration=summary.alteration,
+            model_version=summary.model_version,
+        )
+        return self._pipeline(crew)
+
+    def _pipeline(self, crew: Crew) -> "Pipeline":
+        from forgery_ray.screening.pipeline import Pipeline
+
+        return Pipeline(crew)
+
+    def _cpus(self) -> int:
+        from forgery_ray import cluster
+
+        return max(cluster.cpus(), 1)
 
     def _gpus(self) -> int:
         from forgery_ray import cluster

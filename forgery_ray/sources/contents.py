@@ -43,7 +43,8 @@ class StreamedShards:
             return storage.Fetched(None, place["version"], place["length"])
         shard = place["file"], place["version"].rpartition("@")[0]
         with ExitStack() as on_failure:
-            cursor = on_failure.enter_context(self._cursors.pop(shard, None) or _Cursor(place, self._seconds))
+            cursor = self._cursors.pop(shard, None) or _Cursor(place, self._seconds)
+            on_failure.callback(cursor.close)
             try:
                 content = cursor.row(place) if place["container"] == "parquet" else cursor.span(place)
             except (*tar_shards.DAMAGE, *parquet_shards.DAMAGE) as error:

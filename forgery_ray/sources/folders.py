@@ -31,7 +31,7 @@ def image_source(uri: str) -> Source:
 def folder_source(folder: str, output: str, synonyms: Synonyms, is_sharded: bool | None) -> Source:
     if not storage.is_s3(folder) and not Path(folder).exists():
         raise UsageError(f"{folder} does not exist.")
-    if storage.is_within(folder, output) and storage.is_within(output, folder):
+    if output and storage.is_within(folder, output) and storage.is_within(output, folder):
         raise UsageError(f"The output must be another folder than the input, {folder}.")
     root = len(as_text(storage.join(folder, "")))
 

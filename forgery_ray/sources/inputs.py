@@ -1,6 +1,7 @@
 """Telling what kind of input a location is."""
 
 import posixpath
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from forgery_ray import storage
@@ -9,7 +10,7 @@ from forgery_ray.sources.folders import folder_source, image_source
 from forgery_ray.sources.inventories import inventory_source
 from forgery_ray.sources.manifests import manifest_source
 from forgery_ray.sources.shards import first_members, shard_source
-from forgery_ray.sources.source import Source, Synonyms
+from forgery_ray.sources.source import Item, Source, Synonyms
 from forgery_ray.sources.tables import READERS
 
 OTHER_TABLES = (".json", ".txt", ".xls", ".xlsx", ".ods", ".gz", ".zip")
@@ -34,6 +35,14 @@ def open_source(
         if next(source.items(), None) is None:
             raise UsageError(f"{location} lists no images.")
         return source
+
+
+def open_files(location: str, output: str, synonyms: Synonyms | None = None) -> Iterator[Item]:
+    """The items of a dataset whose images can be read in any order."""
+    if (source := open_source(location, output, synonyms)).is_sharded:
+        raise UsageError(f"{location} holds shards, which only `screen` reads; unpack the images first.")
+    with storage.as_usage_error():
+        yield from source.items()
 
 
 def _file_source(uri: str, output: str, synonyms: Synonyms) -> Source:

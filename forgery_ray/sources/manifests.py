@@ -1,8 +1,10 @@
 """Manifests: tables that list images, with their labels and any other columns."""
 
+import csv
+import io
 import itertools
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -36,6 +38,29 @@ def manifest_source(uri: str, read_table: Callable[[str], Table], synonyms: Syno
     for _ in itertools.islice(source.tables(FIRST_ROWS // 100), 100):
         pass
     return source
+
+
+def write_manifest(uri: str, items: Sequence[Item]) -> None:
+    """A CSV file. An address under its folder is relative to it, so that the two can move together."""
+    folder = storage.join(posixpath.dirname(uri), "")
+
+    def relative(address: str) -> str:
+        short = address.removeprefix(folder)
+        return f"./{short}" if short.startswith((*"=+-@\t\r", "./", "../")) else short  # Never a formula.
+
+    names = [
+        "uri",
+        "label",
+        "group",
+        "mask",
+        *(["split"] if any(item.get("split") for item in items) else []),
+    ]
+    text = io.StringIO()
+    table = csv.DictWriter(text, names, extrasaction="ignore", lineterminator="\n")
+    table.writeheader()
+    for item in items:
+        table.writerow(item | {name: relative(item[name]) for name in ("uri", "mask") if item.get(name)})
+    storage.write_bytes(uri, text.getvalue().encode(errors="backslashreplace"))
 
 
 def _item(record: dict[str, Any], folder: str, name: str, synonyms: Synonyms) -> Item:

@@ -1,5 +1,6 @@
 """One stream of items, whatever the input is."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import pyarrow as pa
 
 from forgery_ray.errors import UsageError
 from forgery_ray.iteration import batched
-from forgery_ray.labels import label_named
+from forgery_ray.labels import SPLIT_NAMES, label_named, plain_name
 
 Item = dict[str, Any]
 Synonyms = Mapping[str, str]  # The input's own names for labels.
@@ -76,6 +77,17 @@ def class_of(path: str, synonyms: Synonyms) -> Item:
         if label := label_named(folders[depth], synonyms):
             return {"label": label, "shard": "/".join(folders[:depth]) or "."}
     return {}
+
+
+def group_of(item: Item) -> str | None:
+    value = item.get("group")
+    is_missing = value is None or (isinstance(value, float) and math.isnan(value))
+    return None if is_missing else str(value).strip() or None
+
+
+def split_of(item: Item) -> str | None:
+    """From a `split` column, or from the folder that holds the class folders."""
+    return SPLIT_NAMES.get(plain_name(str(item.get("split") or item.get("shard")).rpartition("/")[2]))
 
 
 def as_text(name: str) -> str:

@@ -42,6 +42,12 @@ def resolve(folder: str, uri: str) -> str:
     return join(folder, uri)
 
 
+def short_name(uri: str) -> str:
+    """What to call a dataset in a table. A file named `manifest` is called after its folder."""
+    folder, name = posixpath.split(uri.rstrip("/"))
+    return posixpath.basename(folder) if name.lower().startswith("manifest.") else name
+
+
 def is_within(uri: str, folder: str) -> bool:
     """Also true of the folder itself, and through local links."""
     inner, outer = (join(each if is_s3(each) else os.path.realpath(each), "") for each in (uri, folder))
@@ -59,7 +65,7 @@ def is_file(uri: str) -> bool:
 
 def entries(folder: str, without: str | None = None) -> Iterator[Entry]:
     """Every file under `folder`, but none under its subfolder `without`. A missing folder has none."""
-    return _store(folder).entries(folder, without)
+    return _store(folder).entries(folder, without or None)
 
 
 def walk(folder: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import cv2
 import numpy as np
 
+from forgery_ray.detectors.whole_image import WholeImageDetector
 from forgery_ray.images.picture import Picture, Pixels
 from forgery_ray.training.recipe import Augmentation, Recipe
 
@@ -12,8 +13,9 @@ from forgery_ray.training.recipe import Augmentation, Recipe
 def whole_image_samples(
     images: Iterable[tuple[Picture, bool]], recipe: Recipe, rng: np.random.Generator, is_training: bool
 ) -> Iterator[tuple[Pixels, bool]]:
+    detector = WholeImageDetector(recipe.preprocessing)
     for picture, forged in images:
-        square = picture.square(recipe.preprocessing.size)
+        square = detector.look(picture).inputs[0]
         yield augment(square, recipe.augmentation, rng) if is_training else square, forged
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from forgery_ray import storage
 from forgery_ray.detectors.base import arguments_of
+from forgery_ray.images.alterations import altered
 from forgery_ray.images.decode import MAX_BYTES, decode
 from forgery_ray.iteration import batched
 from forgery_ray.training.examples import FETCH_THREADS, Example
@@ -57,7 +58,8 @@ def measuring_steps(examples: Sequence[Example], recipe: Recipe, rank: int, work
 def make_batch(recipe: Recipe, step: Step) -> Batch:
     with ThreadPoolExecutor(FETCH_THREADS) as threads:
         contents = threads.map(lambda example: storage.read_bytes(example.uri, MAX_BYTES), step.examples)
-        images = ((decode(content)[0], e.forged) for content, e in zip(contents, step.examples, strict=True))
+        pictures = (altered(decode(content)[0], recipe.samples.alteration) for content in contents)
+        images = zip(pictures, (example.forged for example in step.examples), strict=True)
         sampler = pkgutil.resolve_name(f"forgery_ray.training.{SAMPLERS[recipe.samples.kind]}")
         samples = sampler(images, recipe, np.random.default_rng(step.seed), step.is_training)
         inputs, targets = zip(*samples, strict=True)

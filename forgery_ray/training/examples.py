@@ -1,7 +1,6 @@
 """Which rows of the data a detector learns from, and as which class."""
 
 import hashlib
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,7 @@ from forgery_ray import storage
 from forgery_ray.errors import ItemError, JobFailed, UsageError
 from forgery_ray.images.decode import MAX_BYTES, decode
 from forgery_ray.labels import AUTHENTIC, DetectorName, training_positives
-from forgery_ray.sources.source import Item
+from forgery_ray.sources.source import Item, group_of, split_of
 from forgery_ray.training.recipe import Samples
 
 FETCH_THREADS = 16
@@ -23,6 +22,7 @@ class Example(NamedTuple):
     forged: bool
     group: str | None = None
     sha256: str = ""
+    split: str | None = None  # Where the data itself says so.
 
 
 class Labels(NamedTuple):
@@ -35,7 +35,7 @@ class Labels(NamedTuple):
     @classmethod
     def of(cls, detector: DetectorName, samples: Samples) -> "Labels":
         if samples.kind == "whole_images":
-            return cls((AUTHENTIC,), training_positives(detector), (False, True))
+            return cls((AUTHENTIC,), tuple(samples.positives or training_positives(detector)), (False, True))
         # A crop of a real splice may miss the edit, and a `tampered` image may hold no copy.
         return cls((AUTHENTIC, UNLABELLED), () if samples.kind == "splices" else (detector,), (False,))
 
@@ -49,9 +49,11 @@ def select_examples(items: Iterable[Item], labels: Labels) -> tuple[list[Example
     """The examples, and a count by label of the rows left out. Another kind of forgery is never authentic."""
     examples, left_out = [], Counter[str]()
     for item in items:
-        label, group = item.get("label") or UNLABELLED, item.get("group")
+        label = item.get("label") or UNLABELLED
         if label in (*labels.authentic, *labels.forged):
-            examples.append(Example(item["uri"], label in labels.forged, _group_name(group)))
+            examples.append(
+                Example(item["uri"], label in labels.forged, group_of(item), split=split_of(item))
+            )
         else:
             left_out[label] += 1
     return examples, left_out
@@ -84,20 +86,17 @@ def readable_examples(
             unreadable[error_code] += 1
         else:
             readable.append(example._replace(sha256=sha256))
-    return readable, unreadable
+    return sorted(
+        readable, key=lambda example: repr(example[:0:-1])
+    ), unreadable  # Stores list in different orders.
 
 
 def fingerprint(examples: Iterable[Example]) -> str:
-    """Follows content, classes and groups, so a dataset that has only moved is the same dataset."""
+    """Follows content, classes, groups and splits, so a dataset that has only moved is the same dataset."""
     digest = hashlib.sha256()
     for example in examples:
-        digest.update(repr((example.sha256, example.forged, example.group)).encode())
+        digest.update(repr(example[1:]).encode())
     return digest.hexdigest()
-
-
-def _group_name(value: object) -> str | None:
-    is_missing = value is None or (isinstance(value, float) and math.isnan(value))
-    return None if is_missing else str(value).strip() or None
 
 
 def _inspect(uri: str) -> Inspection:

@@ -1,11 +1,10 @@
 """The `train` job: check everything, train on Ray Train, then add the detector to the bundle."""
 
 import logging
-import posixpath
 import signal
 import tempfile
-from collections import Counter
 from dataclasses import asdict
+from typing import Any
 
 import ray
 import safetensors.torch
@@ -14,93 +13,70 @@ from ray.train.torch import TorchTrainer
 
 from forgery_ray import cluster, storage
 from forgery_ray.detectors import bundle
-from forgery_ray.detectors.card import Calibration, Card, Thresholds
+from forgery_ray.detectors.card import Card
 from forgery_ray.errors import JobFailed, UsageError, root_cause
+from forgery_ray.evaluation.audit import quick_audit
 from forgery_ray.settings import TrainSettings
-from forgery_ray.sources.inputs import open_source
-from forgery_ray.training import examples as data
+from forgery_ray.training.dataset import Dataset, log_counts
+from forgery_ray.training.examples import Labels
+from forgery_ray.training.outcome import Outcome
 from forgery_ray.training.ray_feed import inspect_with_ray_data
 from forgery_ray.training.recipe import Recipe, load_recipe
 from forgery_ray.training.rendezvous import FileRendezvous
 from forgery_ray.training.splits import split_examples
-from forgery_ray.training.start import first_network, rehearse
+from forgery_ray.training.start import first_network, rehearse, starting_model
 from forgery_ray.training.state import Identity, checkpoint_header, weights_of
-from forgery_ray.training.worker import Assignment, Outcome, train_on_worker
+from forgery_ray.training.worker import Assignment, train_on_worker
 
 log = logging.getLogger(__name__)
 
-MAX_WORKER_FAILURES = 3
+MAX_WORKER_FAILURES = 10
 
 
 def run_training(settings: TrainSettings) -> Card:
     detector = settings.detector
     recipe = load_recipe(settings.recipe, detector, settings.epochs)
-    labels = data.Labels.of(detector, recipe.samples)
-    if (source := open_source(settings.data, settings.output)).is_sharded:
-        raise UsageError("Training reads folders and manifests, not shards; unpack the images first.")
-    with storage.as_usage_error():
-        examples, left_out = data.select_examples(source.items(), labels)
-    data.require_classes(examples, labels)
-    with storage.as_usage_error():
-        storage.check_can_be_folder(settings.output)
-        if storage.is_file(bundle.card_uri(settings.output, detector)) and not settings.overwrite:
-            raise UsageError(
-                f"{settings.output} already has a {detector} detector; pass --overwrite to replace it."
-            )
-        earlier = bundle.load_model(bundle.locate(recipe.start_from), detector) if recipe.start_from else None
-    network = first_network(recipe, earlier)
+    data = Dataset.listed(
+        settings.data, settings.output, settings.labels, Labels.of(detector, recipe.samples)
+    )
+    bundle.check_can_add(settings.output, detector, settings.overwrite)
+    if settings.held_out and (settings.held_out == settings.data or not settings.held_out.endswith(".csv")):
+        raise UsageError("`held_out` must name a .csv file other than the data.")
+    start = starting_model(recipe, detector)
+    network = first_network(recipe, start)
     checkpoint = storage.join(settings.output, f"{detector}.checkpoint")
 
     with cluster.connected() as is_local:
         scaling = _scaling(settings, is_local)
-        examples, unreadable = data.readable_examples(examples, inspect_with_ray_data(examples))
-        examples.sort(key=lambda e: (e.sha256, e.forged, e.group or ""))  # Stores list in different orders.
-        _log_counts("Left out for their label", left_out)
-        _log_counts("Left out as unreadable", unreadable)
-        data.require_classes(examples, labels, "readable image")
-        if not any(example.forged for example in examples):
+        shortcut = quick_audit(data.examples)
+        data = data.inspected(inspect_with_ray_data)
+        if not any(example.forged for example in data.examples):
             recipe = recipe.for_photographs_alone()
-        splits = split_examples(examples, recipe.split, recipe.seed)
-        sizes = {
-            name: Counter(_class_name(e) for e in part) for name, part in splits._asdict().items() if part
-        }
-        for name, counts in sizes.items():
-            _log_counts(f"The {name} set", counts)
-        identity = Identity.of(recipe, data.fingerprint(examples))
+        splits = split_examples(data.examples, recipe.split, recipe.seed)
+        about_data: dict[str, Any] = data.about(splits) | {"metadata_only_accuracy": shortcut}
+        for name, counts in about_data["splits"].items():
+            log_counts(f"The {name} set", counts)
+        identity = Identity.of(recipe, about_data["fingerprint"])
         with storage.as_usage_error():
             _admit_checkpoint(checkpoint, identity, recipe, settings.restart)
         rehearse(network, recipe, splits.train)
-        first_weights = safetensors.torch.save(weights_of(network))
-        assignment = Assignment(recipe, splits, first_weights, checkpoint, identity, settings.precision)
+        if settings.held_out:
+            data.write_held_out(settings.held_out, splits)
+        assignment = Assignment(
+            recipe=recipe,
+            splits=splits,
+            first_weights=safetensors.torch.save(weights_of(network)),
+            checkpoint=checkpoint,
+            curves=storage.join(settings.output, "curves", f"{detector}-{identity.digest}"),
+            identity=identity,
+            precision=settings.precision,
+            cpus_each=scaling.resources_per_worker["CPU"],
+        )
         outcome = _fit(assignment, scaling, is_local)
 
-    about_data = {
-        "name": posixpath.basename(settings.data.rstrip("/")),
-        "fingerprint": identity.data,
-        "splits": sizes,
-    }
-    card = Card(
-        detector=detector,
-        architecture=recipe.architecture,
-        preprocessing=recipe.preprocessing,
-        weights=bundle.describe_weights(detector, outcome.weights),
-        thresholds=_review_threshold_of(earlier.card) if earlier else Thresholds(),
-        training={
-            "data": about_data | {"left_out": left_out, "unreadable": unreadable},
-            "recipe": recipe.model_dump(mode="json"),
-            **outcome.about,
-        },
-        results=outcome.results,
-    )
-    bundle.save_model(settings.output, card, outcome.weights)
+    card = outcome.save(settings.output, detector, recipe, about_data, start)
     storage.delete(checkpoint)
     return card
-
-
-def _review_threshold_of(card: Card) -> Thresholds:
-    """Where the earlier detector raised review, on the uncalibrated scale. 0.5 can be far too low."""
-    scale = card.calibration or Calibration()
-    return Thresholds(review=Calibration().score(float(scale.logits(card.thresholds.review))))
 
 
 def _scaling(settings: TrainSettings, is_local: bool) -> ScalingConfig:
@@ -111,7 +87,14 @@ def _scaling(settings: TrainSettings, is_local: bool) -> ScalingConfig:
         raise UsageError(f"{workers} workers need as many GPUs, and this machine has {gpus}.")
     # Half the CPUs stay free for Ray Data, or the workers would wait for batches that cannot be made.
     share = min(1, max(cluster.cpus(), 1) * 50 // workers / 100)
-    return ScalingConfig(num_workers=workers, use_gpu=bool(gpus), resources_per_worker={"CPU": share})
+    if (fewest := settings.min_workers or workers) > workers:
+        raise UsageError(f"`min_workers` is {fewest}, which is more than the {workers} workers.")
+    return ScalingConfig(
+        num_workers=workers if fewest == workers else (fewest, workers),
+        use_gpu=bool(gpus),
+        resources_per_worker={"CPU": share},
+        placement_strategy="PACK" if gpus else "SPREAD",  # A worker without a GPU uses its node's every core.
+    )
 
 
 def _admit_checkpoint(checkpoint: str, identity: Identity, recipe: Recipe, restart: bool) -> None:
@@ -162,12 +145,3 @@ def _fit(assignment: Assignment, scaling: ScalingConfig, is_local: bool) -> Outc
     if outcome is None:
         raise JobFailed("Training was stopped before it finished.")
     return outcome
-
-
-def _class_name(example: data.Example) -> str:
-    return "forged" if example.forged else "authentic"
-
-
-def _log_counts(subject: str, counts: Counter[str]) -> None:
-    if counts:
-        log.info("%s: %s", subject, ", ".join(f"{count:,} {name}" for name, count in sorted(counts.items())))

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from forgery_ray.detectors.ai_generated import SAY
+from forgery_ray.detectors.networks.base import Network
 from forgery_ray.detectors.splice import SEAM_CELLS
 from forgery_ray.training.recipe import Loss
 
@@ -12,15 +12,21 @@ CERTAIN = 20  # A logit whose loss is nothing.
 
 
 def sample_losses(logits: Tensor, targets: Tensor, loss: Loss) -> Tensor:
+    if targets.ndim < logits.ndim:  # Each member of an ensemble learns the image's class.
+        targets = targets[:, None].expand_as(logits)
     losses = _mean_losses(logits, targets, loss)
     return losses + loss.peak * _peak_losses(logits, targets, loss) if loss.peak else losses
 
 
-def decisions(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+def decisions(network: Network, logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """One logit and target for each sample. Of maps, the first counts, by its highest cells."""
     if logits.ndim == 4:
         return _peak(logits[:, 0]), targets[:, 0].flatten(1).amax(1)
-    return (logits, targets) if logits.ndim == 1 else (logits @ logits.new_tensor(SAY), targets[:, 0])
+    return (
+        (logits, targets)
+        if logits.ndim == 1
+        else (network.decision(logits), targets.reshape(len(logits), -1)[:, 0])
+    )
 
 
 def l2_penalty(network: nn.Module, loss: Loss) -> Tensor | float:

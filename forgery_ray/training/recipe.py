@@ -1,5 +1,7 @@
 """A recipe: everything about a training run except its data."""
 
+import functools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -7,13 +9,14 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from forgery_ray import storage
 from forgery_ray.detectors.card import Architecture, Preprocessing
-from forgery_ray.errors import UsageError
+from forgery_ray.errors import UsageError, refused
 from forgery_ray.labels import DetectorName, plain_name
-from forgery_ray.settings import Strict, read_yaml, validated
+from forgery_ray.settings import Alteration, Strict, read_yaml, validated
 
 BUILT_IN = Path(__file__).with_name("recipes")
 
 Watch = Literal["loss", "auc"]
+Forged = Literal[DetectorName, "tampered"]
 
 
 class Split(Strict):
@@ -69,6 +72,7 @@ class EarlyStopping(Strict):
 class Frozen(Strict):
     modules: list[str]
     epochs: PositiveInt | None = None  # For the whole run.
+    share: float = Field(1, gt=0, le=1)  # Of each module's layers, from the first on.
 
 
 class Muon(Strict):
@@ -84,6 +88,10 @@ class Samples(Strict):
 
     kind: Literal["whole_images", "splices", "copy_moves", "generated_patches"] = "whole_images"
     per_image: PositiveInt = 1
+    positives: list[Forged] | None = Field(
+        None, min_length=1
+    )  # For whole_images: in place of the usual labels.
+    alteration: Alteration | None = None  # Applied to every image of both classes, such as `jpeg:75`.
     reconstructed: float = Field(1, ge=0, le=1)  # The share of photographs that go through an autoencoder.
 
 
@@ -112,6 +120,8 @@ class Recipe(Strict):
         is_whole = self.samples.kind == "whole_images"
         if is_whole and self.samples.per_image > 1:
             raise ValueError("samples.per_image must be 1 for whole_images")
+        if not is_whole and self.samples.positives:
+            raise ValueError("samples.positives is only for whole_images")
         if not is_whole and self.augmentation != Augmentation():
             raise ValueError("augmentation is only for whole_images; synthesis does its own")
         # A worker may get as few as two images, and batch norm needs two samples.
@@ -130,17 +140,40 @@ class Recipe(Strict):
 
 def load_recipe(name: str, detector: DetectorName, epochs: int | None = None) -> Recipe:
     """`name` is a built-in recipe, or a YAML file of changes to the one that its `base` names."""
-    built_in = {
-        path.stem.partition(".")[2]: str(path) for path in sorted(BUILT_IN.glob(f"{detector}.*.yaml"))
-    }
     with storage.as_usage_error():
-        is_file = plain_name(name) not in built_in and storage.is_file(storage.absolute(name))
+        is_file = plain_name(name) not in _built_in(detector) and storage.is_file(storage.absolute(name))
     changes = read_yaml(storage.absolute(name)) if is_file else {"base": name}
-    base = changes.pop("base", "paper")
+    return changed_recipe([changes, {"epochs": epochs} if epochs else {}], detector, f"the recipe {name}")
+
+
+def changed_recipe(layers: Sequence[dict[str, Any]], detector: DetectorName, subject: str) -> Recipe:
+    """A built-in recipe, with each of `layers` laid over it in turn."""
+    built_in = _built_in(detector)
+    base = next((layer["base"] for layer in reversed(layers) if "base" in layer), "paper")
     if plain_name(str(base)) not in built_in:
         raise UsageError(f"The recipe {base!r} is not {' or '.join(built_in)}, and no such file exists.")
-    values = _merged(read_yaml(built_in[plain_name(base)]), changes | ({"epochs": epochs} if epochs else {}))
-    return validated(Recipe, values, f"Wrong setting in the recipe {name}")
+    values = read_yaml(built_in[plain_name(base)])
+    changes = functools.reduce(_merged, layers)
+    for layer in (_backbone_preprocessing(changes), *layers):
+        values = _merged(values, layer)
+    values.pop("base", None)
+    return validated(Recipe, values, f"Wrong setting in {subject}")
+
+
+def _built_in(detector: DetectorName) -> dict[str, str]:
+    return {path.stem.partition(".")[2]: str(path) for path in sorted(BUILT_IN.glob(f"{detector}.*.yaml"))}
+
+
+def _backbone_preprocessing(changes: dict[str, Any]) -> dict[str, Any]:
+    """Another backbone brings the scaling that its weights were trained with."""
+    match changes:
+        case {"architecture": {"options": {"backbone": str(name)}}}:
+            import timm
+
+            with refused(f"The backbone {name} is unknown"):
+                if usual := timm.get_pretrained_cfg(name):
+                    return {"preprocessing": {"mean": usual.mean, "std": usual.std}}
+    return {}
 
 
 def _merged(base: Any, changes: Any) -> Any:

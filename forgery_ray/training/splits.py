@@ -1,7 +1,7 @@
 """Dividing examples into training, validation and test sets."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,17 @@ class Splits(NamedTuple):
 
 
 def split_examples(examples: Sequence[Example], split: Split, seed: int) -> Splits:
+    """The data's own division where every example has a place in one, and otherwise the recipe's."""
+    given = Splits(*([example for example in examples if example.split == name] for name in Splits._fields))
+    if not all(example.split for example in examples) or len(given.train) in (0, len(examples)):
+        return _divided(examples, split, seed)
+    if not given.validation:
+        return _divided(given.train, split.model_copy(update={"test": 0}), seed)._replace(test=given.test)
+    _require_classes(_class_counts(examples), map(_class_counts, given))
+    return given
+
+
+def _divided(examples: Sequence[Example], split: Split, seed: int) -> Splits:
     """Stratified. A group stays in one set, and so do copies of one file."""
     shares = np.array([1 - split.validation - split.test, split.validation, split.test])
     totals = _class_counts(examples)
@@ -33,10 +44,14 @@ def split_examples(examples: Sequence[Example], split: Split, seed: int) -> Spli
         emptiest = int(np.argmin(np.where(shares > 0, filled, np.inf)))
         held[emptiest] += counts
         splits[emptiest].extend(unit)
+    _require_classes(totals, held)
+    return splits
+
+
+def _require_classes(totals: np.ndarray, held: Iterable[np.ndarray]) -> None:
     for name, counts in zip(("training", "validation"), held, strict=False):
         if not counts[totals > 0].all():
             raise UsageError(f"There are too few images or groups to put every class in the {name} set.")
-    return splits
 
 
 def oversampled(examples: Sequence[Example], seed: int) -> list[Example]:

@@ -1,5 +1,6 @@
 """Everything that a training run needs in order to go on, and its checkpoint file."""
 
+import hashlib
 import json
 import math
 from collections import defaultdict
@@ -26,6 +27,10 @@ class Identity:
 
     recipe: dict[str, Any]
     data: str
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:12]
 
     @classmethod
     def of(cls, recipe: Recipe, data_fingerprint: str) -> "Identity":
@@ -68,12 +73,12 @@ class TrainingState:
         if self._recipe.cosine:
             self.optimisers.scale_rates(min(done / WARM_UP, (1 + math.cos(math.pi * done)) / 2))
 
-    def end_epoch(self, loss: float, validation: dict[str, Any]) -> None:
+    def end_epoch(self, loss: float, validation: dict[str, Any], accuracy: float | None = None) -> None:
         rules = self._recipe.plateau, self._recipe.early_stopping
         if any(rule and validation[rule.watch] is None for rule in rules):
             raise JobFailed("The recipe watches the validation AUC, but the validation set has one class.")
         record = {"epoch": len(self.history) + 1, "learning_rate": self.optimisers.adam.param_groups[0]["lr"]}
-        self.history.append(record | {"loss": loss, "validation": validation})
+        self.history.append(record | {"loss": loss, "accuracy": accuracy, "validation": validation})
         if self._plateau and self._recipe.plateau:
             self._plateau.step(validation[self._recipe.plateau.watch])
         if self._recipe.early_stopping and self.kept_epoch == len(self.history):

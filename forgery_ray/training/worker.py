@@ -11,14 +11,18 @@ import ray.train.torch
 import safetensors.torch
 import torch
 
-from forgery_ray import storage
+from forgery_ray import cluster, storage
 from forgery_ray.detectors.torch_runtime import build_network
 from forgery_ray.errors import JobFailed
+from forgery_ray.progress import LINE_SECONDS
+from forgery_ray.training.batches import feed_in_process
+from forgery_ray.training.curves import write_events
 from forgery_ray.training.loop import Trainer
-from forgery_ray.training.ray_feed import feed_from_ray_data
+from forgery_ray.training.outcome import Outcome
+from forgery_ray.training.ray_feed import TASK_CPUS, feed_from_ray_data
 from forgery_ray.training.recipe import Recipe
 from forgery_ray.training.splits import Splits
-from forgery_ray.training.state import Identity, weights_of
+from forgery_ray.training.state import Identity
 
 
 @dataclass(frozen=True)
@@ -27,15 +31,10 @@ class Assignment:
     splits: Splits
     first_weights: bytes
     checkpoint: str
+    curves: str
     identity: Identity
     precision: str
-
-
-@dataclass(frozen=True)
-class Outcome:
-    weights: bytes
-    results: dict[str, Any]
-    about: dict[str, Any]
+    cpus_each: float
 
 
 def train_on_worker(config: dict[str, Any]) -> Outcome | JobFailed | None:
@@ -50,31 +49,41 @@ def train_on_worker(config: dict[str, Any]) -> Outcome | JobFailed | None:
     network = build_network(job.recipe.architecture, job.recipe.preprocessing)
     network.load_state_dict(safetensors.torch.load(job.first_weights))
     device = ray.train.torch.get_device()
-    trainer = Trainer(network, job.recipe, device, job.precision, feed_from_ray_data)
+    # On a cluster that has shrunk, the workers may hold every CPU, and Ray Data would wait for ever.
+    has_room = cluster.cpus() - job.cpus_each * context.get_world_size() >= TASK_CPUS
+    trainer = Trainer(
+        network, job.recipe, device, job.precision, feed_from_ray_data if has_room else feed_in_process
+    )
     state = trainer.state
     if storage.is_file(job.checkpoint):
         state.load_checkpoint(storage.read_bytes(job.checkpoint))
-    started = time.monotonic()
+    started = said_at = time.monotonic()
+
+    def say(line: str) -> None:
+        nonlocal said_at
+        said_at = time.monotonic()
+        if is_first:
+            config["lines"].put(line)
+
+    def after_step(done: int, steps: int) -> None:
+        if time.monotonic() - said_at >= LINE_SECONDS:
+            say(f"Step {done:,} of {steps:,} in epoch {len(state.history) + 1}")
 
     def after_epoch() -> None:
         record = state.history[-1]
         if is_first:
             storage.write_bytes(job.checkpoint, state.to_checkpoint(job.identity))
-            config["lines"].put(_progress(record, job.recipe.epochs, time.monotonic() - started))
+            write_events(job.curves, record)
+        say(_progress(record, job.recipe.epochs, time.monotonic() - started))
         ray.train.report(record)
 
+    say(f"Training from epoch {len(state.history) + 1} on {context.get_world_size()} workers.")
+    trainer.after_step = after_step
     try:
         results = trainer.fit(job.splits, after_epoch)
     except JobFailed as failure:
         return failure
-    about = {
-        "workers": context.get_world_size(),
-        "device": device.type,
-        "precision": str(trainer.dtype).removeprefix("torch."),
-        "kept_epoch": state.kept_epoch,
-        "history": state.history,
-    }
-    return Outcome(safetensors.torch.save(weights_of(network)), results, about) if is_first else None
+    return Outcome.of(trainer, results) if is_first else None
 
 
 def _progress(record: dict[str, Any], epochs: int, seconds: float) -> str:

@@ -1,20 +1,18 @@
 """The splice paper's network: a timm backbone under a regularised dense head."""
 
-import timm
 from torch import Tensor, nn
 
 from forgery_ray.detectors.card import Preprocessing
-from forgery_ray.detectors.networks.base import Network
+from forgery_ray.detectors.networks.timm_backbone import TimmNetwork
 
 
-class BackboneClassifier(Network):
+class BackboneClassifier(TimmNetwork):
     def __init__(
         self, preprocessing: Preprocessing, backbone: str, dropout: float = 0.5, pretrained: bool = False
     ) -> None:
-        super().__init__(preprocessing)
-        self.backbone = timm.create_model(backbone, pretrained=pretrained, num_classes=0)
+        super().__init__(preprocessing, backbone, pretrained=pretrained, num_classes=0)
         self.head = nn.Sequential(
-            nn.Linear(getattr(self.backbone, "head_hidden_size"), 1024),  # noqa: B009
+            nn.Linear(self.backbone.head_hidden_size, 1024),
             nn.ReLU(),
             nn.Linear(1024, 128),
             nn.ReLU(),
@@ -22,5 +20,5 @@ class BackboneClassifier(Network):
             nn.Linear(128, 1),
         )
 
-    def logits(self, images: Tensor, *others: Tensor) -> Tensor:
-        return self.head(self.backbone(images))[:, 0]
+    def finish(self, outputs: Tensor) -> Tensor:
+        return self.head(outputs)[:, 0]

@@ -1,5 +1,6 @@
 """What every network shares: uint8 pixels in, logits of "forged" out."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -32,6 +33,49 @@ class Network(nn.Module):
 
     def logits(self, images: Tensor, *others: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def decision(self, logits: Tensor) -> Tensor:
+        """One logit for each sample, from a row of them."""
+        return logits[:, 0]
+
+
+class Classifier(Network):
+    """Judges a whole square from one grid of features, which is where Grad-CAM looks."""
+
+    def features(self, images: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def classify(self, features: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def logits(self, images: Tensor, *others: Tensor) -> Tensor:
+        return self.classify(self.features(images))
+
+    def as_grid(self, features: Tensor) -> Tensor:
+        """Shaped (count, channels, rows, columns)."""
+        return features
+
+    def as_map(self, grids: Tensor) -> Tensor:
+        return grids[0]
+
+    @torch.enable_grad()
+    def grad_cam(self, square: np.ndarray) -> np.ndarray:
+        """For one square: what speaks for "forged", with the strongest cell at 1."""
+        features = self.features(self.scaled(torch.tensor(square))).detach().requires_grad_()
+        (slopes,) = torch.autograd.grad(self.classify(features).flatten()[0], features)
+        weights = self.as_grid(slopes).mean((2, 3), keepdim=True)
+        cells = self.as_map((weights * self.as_grid(features.detach())).sum(1).relu())
+        return (cells / cells.max().clamp(min=1e-12)).numpy()
+
+    @torch.no_grad()
+    def activations(self, square: np.ndarray, layer: int) -> np.ndarray | None:
+        """For one square: each filter's positive response in that convolution, counted from one."""
+        convolutions, found = [part for part in self.modules() if isinstance(part, nn.Conv2d)], []
+        if layer > len(convolutions):
+            return None
+        with convolutions[layer - 1].register_forward_hook(lambda *call: found.append(call[2][0].relu())):
+            self(torch.tensor(square))
+        return found[0].numpy()
 
 
 def glorot_uniform(layer: nn.Module) -> None:

@@ -7,7 +7,7 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from forgery_ray.detectors.ai_generated import NATIVE_PATCHES
+from forgery_ray.detectors.ai_generated import NATIVE_PATCHES, SAY
 from forgery_ray.detectors.card import Preprocessing
 from forgery_ray.detectors.grid_pattern import PATTERN_SHAPE
 from forgery_ray.detectors.networks.base import Network
@@ -30,6 +30,9 @@ class GeneratorNetwork(Network):
         native, pattern = others
         noise = self.noise_head(self.noise(self.scaled(native.flatten(0, 1)))).view(-1, NATIVE_PATCHES)
         return torch.cat([self.texture(images), self.pattern(pattern), noise], 1)
+
+    def decision(self, logits: Tensor) -> Tensor:
+        return logits @ logits.new_tensor(SAY)
 
     def example(self, count: int) -> tuple[Tensor, ...]:
         (small,) = super().example(count)

@@ -5,13 +5,13 @@ from itertools import pairwise
 from torch import Tensor, nn
 
 from forgery_ray.detectors.card import Preprocessing
-from forgery_ray.detectors.networks.base import Network, glorot_uniform
+from forgery_ray.detectors.networks.base import Classifier, glorot_uniform
 
 CHANNELS = (3, 16, 32, 64, 128, 256, 512)
 POOLINGS = {"average": nn.AvgPool2d, "max": nn.MaxPool2d}
 
 
-class SixLayerCnn(Network):
+class SixLayerCnn(Classifier):
     def __init__(self, preprocessing: Preprocessing, pooling: str = "average", dropout: float = 0) -> None:
         super().__init__(preprocessing)
         if pooling not in POOLINGS:
@@ -24,7 +24,16 @@ class SixLayerCnn(Network):
         self.head = nn.Sequential(nn.Dropout(dropout), nn.Linear(CHANNELS[-1], 2))
         self.apply(glorot_uniform)
 
-    def logits(self, images: Tensor, *others: Tensor) -> Tensor:
-        classes = self.head(self.body(images).mean((2, 3)))
+    def features(self, images: Tensor) -> Tensor:
+        """Before the last pooling, which leaves only three cells a side."""
+        for layer in self._layers()[:-1]:
+            images = layer(images)
+        return images
+
+    def classify(self, features: Tensor) -> Tensor:
+        classes = self.head(self._layers()[-1](features).mean((2, 3)))
         # The sigmoid of this difference is the two-way softmax, and its loss is the same cross-entropy.
         return classes[:, 1] - classes[:, 0]
+
+    def _layers(self) -> list[nn.Module]:
+        return [layer for stage in self.body for layer in stage.children()]

@@ -11,4 +11,4 @@ learning_rate: 1.0e-3
 plateau: {watch: auc, factor: 0.5, patience: 3}
 frozen:
   - {modules: [backbone], epochs: 10}
-  - modules: [backbone.conv_stem, backbone.bn1, backbone.blocks.0, backbone.blocks.1, backbone.blocks.2, backbone.blocks.3]
+  - {modules: [backbone], share: 0.29}  # All but the last two stages.

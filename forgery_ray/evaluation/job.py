@@ -1,0 +1,85 @@
+"""The `evaluate` job: tables and pictures from finished runs, without scoring again."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sklearn.metrics import roc_auc_score
+
+from forgery_ray import storage
+from forgery_ray.errors import UsageError
+from forgery_ray.evaluation import plots
+from forgery_ray.evaluation.exams import Exam, exams_of
+from forgery_ray.screening.output import RunOutput
+from forgery_ray.screening.summary import RunSummary
+from forgery_ray.settings import EvaluateSettings
+
+FORMAT_VERSION = 1
+
+
+def run_evaluation(settings: EvaluateSettings) -> dict[str, Any]:
+    output = settings.output or storage.join(settings.runs[0], "evaluation")
+    exams, robustness = list[Exam](), list[dict[str, Any]]()
+    with storage.as_usage_error():
+        storage.check_can_be_folder(output)
+        seen = Counter[tuple[str, str]]()
+        for folder in dict.fromkeys(settings.runs):
+            summary = RunOutput(folder).read_finished_summary()
+            if not (own := [_told_apart(exam, seen) for exam in exams_of(folder, summary)]):
+                raise UsageError(
+                    f"{folder} needs images labelled authentic, and forged ones, to be evaluated."
+                )
+            exams += own
+            robustness += _robustness(folder, summary, own)
+
+    pictures, results = [], [exam.figures() for exam in exams]
+    for detector in dict.fromkeys(exam.detector for exam in exams):
+        pictures.append(f"curves-{detector}.png")
+        plots.draw_curves(
+            storage.join(output, pictures[-1]), [exam for exam in exams if exam.detector == detector]
+        )
+    if robustness:
+        pictures.append("robustness.png")
+        plots.draw_robustness(storage.join(output, pictures[-1]), robustness)
+    for number, (exam, result) in enumerate(zip(exams, results, strict=True), 1):
+        name = f"gallery-{number}-{exam.detector}.png"
+        result["gallery"] = name if plots.draw_gallery(storage.join(output, name), exam) else None
+    document = {
+        "format_version": FORMAT_VERSION,
+        "output": output,
+        "results": results,
+        "robustness": robustness,
+        "pictures": pictures,
+    }
+    storage.write_bytes(storage.join(output, "evaluation.json"), json.dumps(document, indent=2).encode())
+    return document
+
+
+def _told_apart(exam: Exam, seen: Counter[tuple[str, str]]) -> Exam:
+    """Two inputs may have one name, and must not share a cell of the matrix."""
+    seen[exam.model, exam.data] += 1
+    count = seen[exam.model, exam.data]
+    return exam if count == 1 else replace(exam, data=f"{exam.data} ({count})")
+
+
+def _robustness(folder: str, summary: RunSummary, unaltered: Sequence[Exam]) -> Iterator[dict[str, Any]]:
+    plain = {exam.detector: exam for exam in unaltered}
+    for alteration in summary.settings.get("robustness", []):
+        own_folder, (kind, _, strength) = RunOutput(folder).altered(alteration), alteration.partition(":")
+        own = RunOutput(own_folder).read_finished_summary()
+        if not own.model_version.startswith(summary.model_version):
+            raise UsageError(f"{own_folder} is from other models; run `screen` again to finish it.")
+        for exam in exams_of(own_folder, own):
+            if before := plain.get(exam.detector):
+                yield {
+                    "model": before.model,
+                    "data": before.data,
+                    "kind": kind,
+                    "strength": float(strength),
+                    "roc_auc": float(roc_auc_score(exam.forged, exam.scores)),
+                    "unaltered_roc_auc": float(roc_auc_score(before.forged, before.scores)),
+                    "recall": float(exam.raised[exam.forged].mean()),
+                    "false_alarm_rate": float(exam.raised[~exam.forged].mean()),
+                }

@@ -1,0 +1,1 @@
+"""Pictures for people: evidence, charts and galleries."""

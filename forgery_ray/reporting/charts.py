@@ -1,0 +1,27 @@
+"""A row of charts, saved as one picture."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from forgery_ray import storage
+
+
+@contextmanager
+def charts(uri: str, titles: Sequence[str]) -> Iterator[Sequence[Any]]:
+    with rc_context({"text.parse_math": False}):  # A dataset's name may hold a dollar sign.
+        figure = Figure((4.4 * len(titles), 4), layout="constrained")
+        axes = figure.subplots(1, len(titles), squeeze=False)[0]
+        yield list(axes)
+        for chart, title in zip(axes, titles, strict=True):
+            chart.set_title(title)
+            chart.grid(alpha=0.3)
+            if chart.get_legend_handles_labels()[0]:
+                chart.legend(fontsize="small")
+        content = io.BytesIO()
+        figure.savefig(content, format="png", dpi=110)
+    storage.write_bytes(uri, content.getvalue())

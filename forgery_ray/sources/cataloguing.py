@@ -1,0 +1,109 @@
+"""The `manifest` job: labels, groups and masks for a folder that holds a benchmark or class folders."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePosixPath as File
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from forgery_ray import storage
+from forgery_ray.errors import UsageError
+from forgery_ray.labels import AUTHENTIC, COMMON_SYNONYMS, SPLIT_NAMES, plain_name
+from forgery_ray.settings import ManifestSettings
+from forgery_ray.sources.layouts import COMOFOD, LAYOUTS, MASK_ENDING, Found, Listing
+from forgery_ray.sources.manifests import write_manifest
+from forgery_ray.sources.source import Synonyms, class_of
+
+log = logging.getLogger(__name__)
+
+IMAGE_SUFFIX = re.compile(r"\.(jpe?g|png|webp|avif|hei[cf]|tiff?|gif|bmp|mpo)", re.IGNORECASE)
+MASK_FOLDER = re.compile(r"(.*_)?(\w*masks?|gt|ground_?truths?|annotations)(_.*)?")
+
+
+def make_manifest(settings: ManifestSettings) -> Counter[str]:
+    """Returns the number of images with each label."""
+    if not settings.file.lower().endswith(".csv"):
+        raise UsageError(f"The manifest is a CSV file, so {settings.file} must end in .csv.")
+    with storage.as_usage_error():
+        if storage.is_file(settings.file) and not settings.overwrite:
+            raise UsageError(f"{settings.file} exists; pass --overwrite to replace it.")
+        parent, _, name = settings.folder.rstrip("/").rpartition("/")
+        # Paths start at the folder's own name, which may say what it is.
+        files = _listing([uri[len(parent) + 1 :] for uri in storage.walk(settings.folder)])
+        layout, found = _recognised(files, COMMON_SYNONYMS | settings.labels)
+        if not any(each.label for each in found):
+            raise UsageError(
+                f"{settings.folder} is not laid out as {', '.join(LAYOUTS)} or class folders; "
+                "--labels gives the meaning of other folder names."
+            )
+        groups = _groups(found)
+        items = [
+            {
+                "uri": storage.join(parent, str(each.file)),
+                "label": each.label,
+                "group": group,
+                "mask": each.mask and storage.join(parent, str(each.mask)),
+                "split": next(
+                    filter(None, (SPLIT_NAMES.get(plain_name(p)) for p in each.file.parts[1:-1])), None
+                ),
+            }
+            for each, group in zip(found, groups, strict=True)
+        ]
+        write_manifest(settings.file, items)
+    log.info(
+        "%s is laid out as %s, with %s masks.", name, layout, f"{sum(bool(each.mask) for each in found):,}"
+    )
+    if left_out := [
+        file for file in set(files.images) - {each.file for each in found} if not COMOFOD.fullmatch(file.stem)
+    ]:
+        log.warning(
+            "%d images fit no name of that layout and are left out, such as %s.", len(left_out), min(left_out)
+        )
+    if unlabelled := [each.file for each in found if not each.label]:
+        log.warning(
+            "%d images have no label, such as %s; name their folder with --labels.",
+            len(unlabelled),
+            unlabelled[0],
+        )
+    return Counter(each.label or "unlabelled" for each in found)
+
+
+def _listing(paths: Sequence[str]) -> Listing:
+    listing = Listing([], [])
+    for file in map(File, sorted(paths)):
+        if IMAGE_SUFFIX.fullmatch(file.suffix) and not file.name.startswith("._"):
+            in_mask_folder = any(MASK_FOLDER.fullmatch(plain_name(part)) for part in file.parts[1:-1])
+            (listing.masks if in_mask_folder or MASK_ENDING.search(file.stem) else listing.images).append(
+                file
+            )
+    return listing
+
+
+def _recognised(files: Listing, synonyms: Synonyms) -> tuple[str, list[Found]]:
+    """A benchmark's layout must account for most of the images."""
+    name, found = max(
+        ((name, list(read(files))) for name, read in LAYOUTS.items()), key=lambda each: len(each[1])
+    )
+    if 3 * len(found) > len(files.images):
+        return name, found
+    masks, found = files.masks_by_image(), []
+    labels = [class_of(str(file).partition("/")[2], synonyms).get("label") for file in files.images]
+    forged = Counter(
+        file.stem for file, label in zip(files.images, labels, strict=True) if label != AUTHENTIC
+    )
+    for file, label in zip(files.images, labels, strict=True):
+        is_its_own = (
+            label != AUTHENTIC and forged[file.stem] == 1
+        )  # A mask that two images could claim is neither's.
+        found.append(Found(file, label, (), masks.get(file.stem) if is_its_own else None))
+    return "class folders", found
+
+
+def _groups(found: Sequence[Found]) -> list[str | None]:
+    scenes = DisjointSet(scene for each in found for scene in each.scenes)
+    for each in found:
+        for scene in each.scenes[1:]:
+            scenes.merge(each.scenes[0], scene)
+    return [scenes[each.scenes[0]] if each.scenes else None for each in found]

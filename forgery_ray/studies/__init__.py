@@ -1,0 +1,1 @@
+"""Grids of training runs, with repeats and significance tests."""
