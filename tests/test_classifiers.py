@@ -112,7 +112,10 @@ def timm_folder(folder, classes, names=None):
     return model
 
 
-@pytest.mark.parametrize(("classes", "names", "given"), [(3, ["sdxl", "Real", "flux"], None), (1, None, "1")])
+@pytest.mark.parametrize(
+    ("classes", "names", "given"),
+    [(3, ["sdxl", "Real", "flux"], None), (1, None, "1"), (1, ["fake"], "fake")],
+)
 def test_an_adopted_classifier_scores_as_it_does_in_timm(tmp_path, classes, names, given):
     model = timm_folder(tmp_path / "model", classes, names)
     card = forgery_ray.adopt(
@@ -126,7 +129,7 @@ def test_an_adopted_classifier_scores_as_it_does_in_timm(tmp_path, classes, name
         (outputs,) = model(
             timm.data.create_transform(**timm.data.resolve_model_data_config(model))(photo(3))[None]
         )
-    expected = 1 - outputs.softmax(0)[1] if names else outputs.sigmoid()
+    expected = 1 - outputs.softmax(0)[1] if classes > 1 else outputs.sigmoid()
     assert (found.scores["ai_generated"], card.thresholds.flag) == (
         pytest.approx(expected.item(), abs=0.01),
         None,

@@ -6,6 +6,7 @@ from making import write_files
 import forgery_ray
 from forgery_ray import UsageError
 from forgery_ray.sources.inputs import open_files
+from forgery_ray.sources.manifests import write_manifest
 
 # For each layout: the images, as name, label, group and mask; and the other files.
 LAYOUTS = {
@@ -152,6 +153,31 @@ def test_splits_and_other_folder_names(root):
     ]
     with pytest.raises(UsageError, match="--overwrite"):
         forgery_ray.manifest(f"{root}/d", f"{root}/elsewhere/m.csv")
+
+
+def test_each_image_gets_the_nearest_mask_and_no_mask_is_an_image(tmp_path):
+    images = ["test/splice/1.png", "train/authentic/1.png", "train/splice/1.png", "train/splice/2.png"]
+    masks = ["test/labels/1.png", None, "train/masks/splice/1.png", "train/splice/mask_2.png"]
+    folder = write_files(
+        tmp_path / "d", dict.fromkeys([*images, *filter(None, masks), "train/masks/authentic/1.png"], b"")
+    )
+    forgery_ray.manifest(folder, tmp_path / "m.csv")
+    assert [item["mask"] for item in open_files(str(tmp_path / "m.csv"), "")] == [
+        m and f"{folder}/{m}" for m in masks
+    ]
+    assert [item["uri"] for item in open_files(str(folder), "")] == [f"{folder}/{name}" for name in images]
+
+
+def test_class_folders_beside_a_benchmark_are_kept(tmp_path):
+    write_files(tmp_path, dict.fromkeys(["Au/Au_ani_0001.jpg", "ai_generated/a.png"], b""))
+    assert forgery_ray.manifest(tmp_path, tmp_path / "m.csv") == {"authentic": 1, "ai_generated": 1}
+
+
+def test_a_list_of_images_is_never_written_over_by_another(tmp_path):
+    for _ in range(2):
+        write_manifest(f"{tmp_path}/m.csv", [{"uri": "a"}], overwrite=False)
+    with pytest.raises(UsageError, match="--overwrite"):
+        write_manifest(f"{tmp_path}/m.csv", [{"uri": "b"}], overwrite=False)
 
 
 def test_numbered_photographs_are_no_benchmark(tmp_path):

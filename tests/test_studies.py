@@ -1,9 +1,11 @@
 import csv
 import json
+from dataclasses import replace
 
 import pytest
 import yaml
 from commands import command, run
+from making import paper_recipe
 from scipy import stats
 
 from forgery_ray import UsageError
@@ -11,6 +13,10 @@ from forgery_ray.detectors.bundle import load_model
 from forgery_ray.settings import StudySettings
 from forgery_ray.studies.plan import Run, read_study
 from forgery_ray.studies.statistics import FIGURES, summarise
+from forgery_ray.studies.trial import Trial
+from forgery_ray.training.dataset import Dataset
+from forgery_ray.training.examples import Labels, inspect
+from forgery_ray.training.state import Identity
 from infra.servers import ROOT, running, wait_until
 
 
@@ -66,6 +72,18 @@ def test_means_deviations_and_paired_tests():
         [*expected, 5 * expected.pvalue]
     )
     assert (found["a", "c"]["pairs"], found["a", "same"]["p"], len(found)) == (2, None, 6)
+
+
+def test_a_trial_keeps_its_longest_run_and_never_measures_what_it_saw(dataset, tmp_path):
+    recipe = paper_recipe("copy_move", size=64)
+    data = Dataset.listed(str(dataset), "", {}, Labels.of("copy_move", recipe.samples))
+    data = data.inspected(lambda examples: inspect([example.uri for example in examples]))
+    other = replace(data, examples=[*data.examples, data.examples[0]._replace(sha256="new")])
+    trial = Trial(str(tmp_path), "copy_move", recipe, Identity.of(recipe, ""), "auto")
+    for stop in (2, 1):
+        trial.run([stop], data, {"other": other}, threads=2, on_gpu=False)
+    assert len(load_model(str(tmp_path), "copy_move").card.training["history"]) == 2
+    assert json.loads((tmp_path / "result-1.json").read_text())["other_data"]["other"]["samples"] == 1
 
 
 def test_a_killed_study_resumes_and_trains_nothing_twice(head, dataset, tmp_path):

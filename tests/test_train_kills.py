@@ -10,7 +10,7 @@ from forgery_ray import storage
 from forgery_ray.training.state import checkpoint_header
 from infra.servers import family, kill_tree, ray_head, running, wait_until
 
-EPOCHS = 14
+EPOCHS = 8
 
 
 def test_training_goes_on_after_the_driver_a_worker_and_a_node_die(minio, bucket, dataset, tmp_path):

@@ -128,6 +128,8 @@ def test_the_datas_own_splits_are_kept():
 
     assert sizes("Train", "val", "test") == [{"train": 20}, {"validation": 20}, {"test": 20}]
     assert sizes("train", "test") == [{"train": 16}, {"train": 4}, {"test": 20}]
+    with pytest.raises(UsageError, match="20 images are in none"):
+        sizes("train", "test", "other")
 
 
 def test_a_recipe_can_take_every_forgery_as_positive():

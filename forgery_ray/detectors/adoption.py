@@ -63,6 +63,8 @@ def _full(tensor: torch.Tensor) -> torch.Tensor:
 def _forged_classes(given: Sequence[str] | None, classes: int, names: Sequence[str]) -> list[int]:
     """A wrong guess would turn every score upside down, so only a class named as authentic settles it."""
     every = range(max(classes, 2))
+    if classes == len(names) == 1:  # A single output speaks for the one class that has a name.
+        names = [f"not {names[0]}", names[0]]
     numbers = {str(number): number for number in every} | {
         plain_name(name): n for n, name in enumerate(names)
     }

@@ -33,7 +33,7 @@ class Preprocessing(Strict):
     size: int = Field(ge=16, le=2048)
     mean: tuple[float, float, float] = (0, 0, 0)
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (1, 1, 1)
-    resampling: Literal["bilinear", "bicubic"] = "bilinear"
+    resampling: Literal["bilinear", "bicubic", "nearest"] = "bilinear"
     centre: float | None = Field(
         None, gt=0, le=1
     )  # For whole images: crop to this share, in place of squeezing.

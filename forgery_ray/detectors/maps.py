@@ -33,13 +33,14 @@ class Mapper:
         }
         self.network = functools.cache(self._network)
 
-    def __call__(self, detector: str, result: Result, frame: tuple[int, int], size: tuple[int, int]) -> Map:
+    def __call__(
+        self, detector: str, result: Result, frame: tuple[int, int], size: tuple[int, int]
+    ) -> Map | None:
         """`frame` is the picture's width and height, and `size` the map's."""
         zoom, finding = np.tile(np.divide(size, frame), 2), result.finding
         if detector in self.classifiers:
-            return _placed(
-                self.network(detector).grad_cam(result.views.inputs), result.views.boxes[0], zoom, size
-            )
+            cells = self.network(detector).grad_cam(result.views.inputs)
+            return None if cells is None else _placed(cells, result.views.boxes[0], zoom, size)
         if finding.evidence is not None and finding.extent:
             return _placed((1 + np.tanh(finding.evidence / 2)) / 2, finding.extent, zoom, size)
         canvas = np.zeros(size[::-1], np.float32)

@@ -1,8 +1,9 @@
 """The `evaluate` job: tables and pictures from finished runs, without scoring again."""
 
 import json
+import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,8 @@ from forgery_ray.screening.output import RunOutput
 from forgery_ray.screening.summary import RunSummary
 from forgery_ray.settings import EvaluateSettings
 
+log = logging.getLogger(__name__)
+
 FORMAT_VERSION = 1
 
 
@@ -25,9 +28,13 @@ def run_evaluation(settings: EvaluateSettings) -> dict[str, Any]:
     with storage.as_usage_error():
         storage.check_can_be_folder(output)
         seen = Counter[tuple[str, str]]()
-        for folder in dict.fromkeys(settings.runs):
-            summary = RunOutput(folder).read_finished_summary()
-            if not (own := [_told_apart(exam, seen) for exam in exams_of(folder, summary)]):
+        summaries = {folder: RunOutput(folder).read_finished_summary() for folder in settings.runs}
+        names = _column_names(summary.settings["input"] for summary in summaries.values())
+        for folder, summary in summaries.items():
+            name = names[summary.settings["input"]]
+            if not (
+                own := [_told_apart(replace(exam, data=name), seen) for exam in exams_of(folder, summary)]
+            ):
                 raise UsageError(
                     f"{folder} needs images labelled authentic, and forged ones, to be evaluated."
                 )
@@ -57,20 +64,29 @@ def run_evaluation(settings: EvaluateSettings) -> dict[str, Any]:
     return document
 
 
+def _column_names(inputs: Iterable[str]) -> dict[str, str]:
+    """Short names, unless two inputs share one."""
+    short = {location: storage.short_name(location) for location in inputs}
+    uses = Counter(short.values())
+    return {location: name if uses[name] == 1 else location for location, name in short.items()}
+
+
 def _told_apart(exam: Exam, seen: Counter[tuple[str, str]]) -> Exam:
-    """Two inputs may have one name, and must not share a cell of the matrix."""
+    """Two runs of one set of weights on one input must not share a cell of the matrix."""
     seen[exam.model, exam.data] += 1
     count = seen[exam.model, exam.data]
-    return exam if count == 1 else replace(exam, data=f"{exam.data} ({count})")
+    return exam if count == 1 else replace(exam, model=f"{exam.model} {count}")
 
 
 def _robustness(folder: str, summary: RunSummary, unaltered: Sequence[Exam]) -> Iterator[dict[str, Any]]:
     plain = {exam.detector: exam for exam in unaltered}
-    for alteration in summary.settings.get("robustness", []):
-        own_folder, (kind, _, strength) = RunOutput(folder).altered(alteration), alteration.partition(":")
+    files = storage.walk(storage.join(folder, "robustness"))
+    for own_folder in (uri.removesuffix("/run.json") for uri in files if uri.endswith("/run.json")):
         own = RunOutput(own_folder).read_finished_summary()
-        if not own.model_version.startswith(summary.model_version):
-            raise UsageError(f"{own_folder} is from other models; run `screen` again to finish it.")
+        if own.model_version != f"{summary.model_version}+{own.alteration}":
+            log.warning("%s is from other models, and is left out.", own_folder)
+            continue
+        kind, _, strength = str(own.alteration).partition(":")
         for exam in exams_of(own_folder, own):
             if before := plain.get(exam.detector):
                 yield {

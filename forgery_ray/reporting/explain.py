@@ -71,24 +71,25 @@ def _draw_evidence(uri: str, picture: Picture, results: dict[str, Result], mappe
     shown = picture.image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
     tiles = [(shown, "The image")]
     for detector, result in results.items():
-        tile = _heated(shown, mapper(detector, result, frame, size))
+        if (heat := mapper(detector, result, frame, size)) is None:
+            tiles.append((shown, f"{detector} {result.score:.3f}\nThis backbone gives no map"))
+            continue
+        tile = _heated(shown, heat)
         pen, boxes = ImageDraw.Draw(tile), [np.multiply(box, zoom) for box in result.finding.regions]
         for box in boxes:
             pen.rectangle(box.tolist(), outline="cyan", width=2)
         if detector == "copy_move" and len(boxes) == 2:
             pen.line([tuple(box.reshape(2, 2).mean(0)) for box in boxes], "cyan", 2)
-        kind = (
-            "Grad-CAM: where it looked, whatever the score"
-            if detector in mapper.classifiers
-            else "Where it found traces"
-        )
+        kind = "Where it found traces" if boxes or heat.max() >= 0.5 else "No place stands out"
+        kind = "Grad-CAM: where it looked, whatever the score" if detector in mapper.classifiers else kind
         tiles.append((tile, f"{detector} {result.score:.3f}\n{kind}"))
     write_sheet(uri, [tiles[:2], tiles[2:]] if tiles[2:] else [tiles], (max(size[0], 320), size[1]))
 
 
 def _heated(image: Image.Image, heat: Map) -> Image.Image:
+    grey = image.convert("L").convert("RGB")  # So that the only red is the map's.
     return Image.composite(
-        Image.new("RGB", image.size, "red"), image, Image.fromarray((heat * 140).astype(np.uint8))
+        Image.new("RGB", image.size, "red"), grey, Image.fromarray((heat * 160).astype(np.uint8))
     )
 
 

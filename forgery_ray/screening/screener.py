@@ -11,14 +11,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from forgery_ray import storage
 from forgery_ray.detectors.maps import Mapper
-from forgery_ray.detectors.panel import Panel
+from forgery_ray.detectors.panel import Panel, Result
 from forgery_ray.errors import ItemError
 from forgery_ray.evaluation.pixels import pixel_counts
 from forgery_ray.images.decode import MAX_BYTES, MAX_PIXELS
+from forgery_ray.images.masks import Mask
 from forgery_ray.screening.decoders import Decoders, Seen
 from forgery_ray.screening.rows import ANSWER, EARLIER, UNCHANGED
 from forgery_ray.screening.verdict import forgery_score, verdict
@@ -210,8 +212,16 @@ class Screener:
             task.answer |= {f"{detector}_score": score for detector, score in scores.items()}
             task.answer |= {"forgery_score": forgery_score(scores, cards), "verdict": verdict(scores, cards)}
             if task.seen and (mask := task.seen.mask) is not None:
-                frame, size = task.seen.frame, (mask.shape[1], mask.shape[0])
-                task.answer["pixel_counts"] = [
-                    {"detector": detector, **pixel_counts(self._mapper(detector, result, frame, size), mask)}
-                    for detector, result in results.items()
-                ]
+                task.answer["pixel_counts"] = list(self._pixel_counts(results, task.seen.frame, mask))
+
+    def _pixel_counts(self, results: dict[str, Result], frame: tuple[int, int], mask: Mask) -> Iterator[dict]:
+        for detector in self.panel.cards:
+            result, nothing = (
+                results.get(detector),
+                np.zeros(mask.shape, np.float32),
+            )  # An abstention is a miss.
+            heat = (
+                self._mapper(detector, result, frame, (mask.shape[1], mask.shape[0])) if result else nothing
+            )
+            if heat is not None:
+                yield {"detector": detector, **pixel_counts(heat, mask)}

@@ -12,14 +12,13 @@ from forgery_ray import storage
 from forgery_ray.errors import UsageError
 from forgery_ray.labels import AUTHENTIC, COMMON_SYNONYMS, SPLIT_NAMES, plain_name
 from forgery_ray.settings import ManifestSettings
-from forgery_ray.sources.layouts import COMOFOD, LAYOUTS, MASK_ENDING, Found, Listing
+from forgery_ray.sources.layouts import COMOFOD, LAYOUTS, Found, Listing, is_mask, nearest
 from forgery_ray.sources.manifests import write_manifest
 from forgery_ray.sources.source import Synonyms, class_of
 
 log = logging.getLogger(__name__)
 
 IMAGE_SUFFIX = re.compile(r"\.(jpe?g|png|webp|avif|hei[cf]|tiff?|gif|bmp|mpo)", re.IGNORECASE)
-MASK_FOLDER = re.compile(r"(.*_)?(\w*masks?|gt|ground_?truths?|annotations)(_.*)?")
 
 
 def make_manifest(settings: ManifestSettings) -> Counter[str]:
@@ -32,6 +31,8 @@ def make_manifest(settings: ManifestSettings) -> Counter[str]:
         parent, _, name = settings.folder.rstrip("/").rpartition("/")
         # Paths start at the folder's own name, which may say what it is.
         files = _listing([uri[len(parent) + 1 :] for uri in storage.walk(settings.folder)])
+        if not files.images:
+            raise UsageError(f"There are no images under {settings.folder}.")
         layout, found = _recognised(files, COMMON_SYNONYMS | settings.labels)
         if not any(each.label for each in found):
             raise UsageError(
@@ -74,10 +75,7 @@ def _listing(paths: Sequence[str]) -> Listing:
     listing = Listing([], [])
     for file in map(File, sorted(paths)):
         if IMAGE_SUFFIX.fullmatch(file.suffix) and not file.name.startswith("._"):
-            in_mask_folder = any(MASK_FOLDER.fullmatch(plain_name(part)) for part in file.parts[1:-1])
-            (listing.masks if in_mask_folder or MASK_ENDING.search(file.stem) else listing.images).append(
-                file
-            )
+            (listing.masks if is_mask(File(*file.parts[1:])) else listing.images).append(file)
     return listing
 
 
@@ -86,19 +84,17 @@ def _recognised(files: Listing, synonyms: Synonyms) -> tuple[str, list[Found]]:
     name, found = max(
         ((name, list(read(files))) for name, read in LAYOUTS.items()), key=lambda each: len(each[1])
     )
-    if 3 * len(found) > len(files.images):
-        return name, found
-    masks, found = files.masks_by_image(), []
-    labels = [class_of(str(file).partition("/")[2], synonyms).get("label") for file in files.images]
-    forged = Counter(
-        file.stem for file, label in zip(files.images, labels, strict=True) if label != AUTHENTIC
-    )
-    for file, label in zip(files.images, labels, strict=True):
-        is_its_own = (
-            label != AUTHENTIC and forged[file.stem] == 1
-        )  # A mask that two images could claim is neither's.
-        found.append(Found(file, label, (), masks.get(file.stem) if is_its_own else None))
-    return "class folders", found
+    name, found = (name, found) if 3 * len(found) > len(files.images) else ("class folders", [])
+    masks, claimed = files.masks_by_image(), {each.file for each in found}
+    for file in files.images:
+        label = class_of(str(file).partition("/")[2], synonyms).get("label")
+        if not claimed or (label and file not in claimed and not COMOFOD.fullmatch(file.stem)):
+            found.append(
+                Found(file, label, (), None if label == AUTHENTIC else nearest(masks[file.stem], file))
+            )
+    claims = Counter(each.mask for each in found if each.file not in claimed)
+    # A mask that two images claim is neither's.
+    return name, [each._replace(mask=None) if claims[each.mask] > 1 else each for each in found]
 
 
 def _groups(found: Sequence[Found]) -> list[str | None]:

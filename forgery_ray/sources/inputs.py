@@ -1,5 +1,6 @@
 """Telling what kind of input a location is."""
 
+import logging
 import posixpath
 from collections.abc import Iterator
 from pathlib import PurePosixPath
@@ -8,10 +9,13 @@ from forgery_ray import storage
 from forgery_ray.errors import UsageError
 from forgery_ray.sources.folders import folder_source, image_source
 from forgery_ray.sources.inventories import inventory_source
+from forgery_ray.sources.layouts import is_mask
 from forgery_ray.sources.manifests import manifest_source
 from forgery_ray.sources.shards import first_members, shard_source
 from forgery_ray.sources.source import Item, Source, Synonyms
 from forgery_ray.sources.tables import READERS
+
+log = logging.getLogger(__name__)
 
 OTHER_TABLES = (".json", ".txt", ".xls", ".xlsx", ".ods", ".gz", ".zip")
 
@@ -42,7 +46,14 @@ def open_files(location: str, output: str, synonyms: Synonyms | None = None) -> 
     if (source := open_source(location, output, synonyms)).is_sharded:
         raise UsageError(f"{location} holds shards, which only `screen` reads; unpack the images first.")
     with storage.as_usage_error():
-        yield from source.items()
+        masks, root = 0, storage.join(location, "")
+        for item in source.items():
+            if item["uri"].startswith(root) and is_mask(PurePosixPath(item["uri"].removeprefix(root))):
+                masks += 1
+            else:
+                yield item
+    if masks:
+        log.warning("%s files are named as masks, and are left out.", f"{masks:,}")
 
 
 def _file_source(uri: str, output: str, synonyms: Synonyms) -> Source:

@@ -1,13 +1,15 @@
 """The published layouts of forgery benchmarks: which file is what, from its name alone."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePosixPath as File
 from typing import NamedTuple
 
-from forgery_ray.labels import AUTHENTIC, TAMPERED
+from forgery_ray.labels import AUTHENTIC, TAMPERED, plain_name
 
-MASK_ENDING = re.compile(r"[_.-](gt\d?|mask|edgemask(_\d)?)$", re.IGNORECASE)
+MASK_FOLDER = re.compile(r"(.*_)?(\w*masks?|gt|ground_?truths?|annotations)(_.*)?|labels?")
+MASK_AFFIX = re.compile(r"^(mask|gt)[_-]|[_.-](gt\d?|mask|edgemask(_\d)?)$", re.IGNORECASE)
 CASIA_FORGERY = re.compile(r"(Sp|Tp)_[SD]_\w+?_([a-z]{3}\d+)_([a-z]{3}\d+)[_.](\d+)", re.IGNORECASE)
 COMOFOD = re.compile(r"(\d{3})_([OFBM])(_[A-Z]{2}\d)?", re.IGNORECASE)
 DEFACTO_KINDS = {"splicing": "splice", "copymove": "copy_move", "inpainting": TAMPERED, "morphing": TAMPERED}
@@ -24,22 +26,36 @@ class Listing(NamedTuple):
     images: list[File]
     masks: list[File]
 
-    def masks_by_image(self) -> dict[str, File]:
-        return {MASK_ENDING.sub("", mask.stem): mask for mask in reversed(self.masks)}
+    def masks_by_image(self) -> dict[str, list[File]]:
+        by_stem = defaultdict(list)
+        for mask in self.masks:
+            by_stem[MASK_AFFIX.sub("", mask.stem)].append(mask)
+        return by_stem
+
+
+def is_mask(file: File) -> bool:
+    """`file` is relative to the dataset's folder."""
+    in_mask_folder = any(MASK_FOLDER.fullmatch(plain_name(part)) for part in file.parts[:-1])
+    return in_mask_folder or bool(MASK_AFFIX.search(file.stem))
+
+
+def nearest(masks: Sequence[File], image: File) -> File | None:
+    """Of the masks with an image's name, the one that shares most folders with it."""
+    return max(masks, key=lambda mask: len({*mask.parent.parts} & {*image.parent.parts}), default=None)
 
 
 def _casia(files: Listing) -> Iterator[Found]:
     """Some forgeries are misnamed, and their masks' names are right. Those keep their last number."""
     stems, masks, renamed = {file.stem for file in files.images}, files.masks_by_image(), {}
-    for stem, mask in masks.items():
+    for stem, own in masks.items():
         if stem not in stems and (name := CASIA_FORGERY.fullmatch(stem)):
-            renamed[name[4]] = name, mask
+            renamed[name[4]] = name, own[0]
     for file in files.images:
         if name := re.fullmatch(r"Au_([a-z]{3})_(\d+)", file.stem, re.IGNORECASE):
             yield Found(file, AUTHENTIC, [name[1] + name[2]])
         elif name := CASIA_FORGERY.fullmatch(file.stem):
             name, mask = (
-                (name, masks[file.stem]) if file.stem in masks else renamed.get(name[4], (name, None))
+                (name, masks[file.stem][0]) if file.stem in masks else renamed.get(name[4], (name, None))
             )
             # In v2 the donors would join nearly every scene into one group.
             scenes = [name[2], name[3]] if name[1].lower() == "sp" else [name[2]]
@@ -53,7 +69,7 @@ def _columbia(files: Listing) -> Iterator[Found]:
             yield (
                 Found(file, AUTHENTIC, [name[1]])
                 if name[2]
-                else Found(file, "splice", (), masks.get(file.stem))
+                else Found(file, "splice", (), nearest(masks[file.stem], file))
             )
         elif name := re.fullmatch(
             r"(Au|Sp)-[ST]{1,2}(-[HVO])?", file.parent.name
@@ -66,26 +82,30 @@ def _micc(files: Listing) -> Iterator[Found]:
     is_f600 = any(re.search(r"micc.?f600", str(file), re.IGNORECASE) for file in files.images[:1])
     for file in files.images:
         if name := re.fullmatch(r"(.+?)(?:_scale|_?(tamp\d+))", file.stem):
-            yield Found(file, "copy_move" if name[2] else AUTHENTIC, [name[1]], masks.get(file.stem))
+            yield Found(
+                file, "copy_move" if name[2] else AUTHENTIC, [name[1]], nearest(masks[file.stem], file)
+            )
         elif is_f600:  # Its forgeries are the images that have a mask.
-            mask, scene = masks.get(file.stem), re.sub(r"(_r\d+)?(_s\d+)?$", "", file.stem)
+            mask, scene = nearest(masks[file.stem], file), re.sub(r"(_r\d+)?(_s\d+)?$", "", file.stem)
             yield Found(file, "copy_move" if mask else AUTHENTIC, [scene], mask)
 
 
 def _comofod(files: Listing) -> Iterator[Found]:
     named = [(file, name) for file in files.images if (name := COMOFOD.fullmatch(file.stem))]
-    masks = {(file.parent, name[1]): file for file, name in named if name[2].upper() == "B"}
+    masks = Listing(
+        [], [*files.masks, *(file for file, name in named if name[2].upper() == "B")]
+    ).masks_by_image()
     for file, name in named:
         if name[2].upper() == "O":
             yield Found(file, AUTHENTIC, [name[1]])
         elif name[2].upper() == "F":
-            yield Found(file, "copy_move", [name[1]], masks.get((file.parent, name[1])))
+            yield Found(file, "copy_move", [name[1]], nearest(masks[f"{name[1]}_B"], file))
 
 
 def _coverage(files: Listing) -> Iterator[Found]:
     masks = files.masks_by_image()
     found = [
-        Found(file, "copy_move", [name[1]], masks.get(f"{name[1]}forged"))
+        Found(file, "copy_move", [name[1]], nearest(masks[f"{name[1]}forged"], file))
         if name[2]
         else Found(file, AUTHENTIC, [name[1]])
         for file in files.images

@@ -40,7 +40,7 @@ def manifest_source(uri: str, read_table: Callable[[str], Table], synonyms: Syno
     return source
 
 
-def write_manifest(uri: str, items: Sequence[Item]) -> None:
+def write_manifest(uri: str, items: Sequence[Item], overwrite: bool = True) -> None:
     """A CSV file. An address under its folder is relative to it, so that the two can move together."""
     folder = storage.join(posixpath.dirname(uri), "")
 
@@ -60,7 +60,10 @@ def write_manifest(uri: str, items: Sequence[Item]) -> None:
     table.writeheader()
     for item in items:
         table.writerow(item | {name: relative(item[name]) for name in ("uri", "mask") if item.get(name)})
-    storage.write_bytes(uri, text.getvalue().encode(errors="backslashreplace"))
+    content = text.getvalue().encode(errors="backslashreplace")
+    if not overwrite and storage.is_file(uri) and storage.read_bytes(uri) != content:
+        raise UsageError(f"{uri} exists, and would be written over; pass --overwrite to replace it.")
+    storage.write_bytes(uri, content)
 
 
 def _item(record: dict[str, Any], folder: str, name: str, synonyms: Synonyms) -> Item:

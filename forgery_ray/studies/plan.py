@@ -49,7 +49,11 @@ def read_study(settings: StudySettings) -> tuple[Study, dict[str, str], list[Run
         )
     if (count := study.repeats * math.prod(map(len, axes.values()))) > MOST_RUNS:
         raise UsageError(f"{settings.file} asks for {count:,} runs; the limit is {MOST_RUNS:,}.")
-    base, runs = {"base": study.recipe} if isinstance(study.recipe, str) else study.recipe, []
+    base, runs = study.recipe, []
+    if isinstance(base, str):
+        base = (
+            read_yaml(storage.resolve(folder, base)) if base.endswith((".yaml", ".yml")) else {"base": base}
+        )
     for choices in itertools.product(*axes.values()):
         cell = dict(zip(axes, choices, strict=True))
         layers = [base, *(axes[axis][choice] for axis, choice in cell.items())]

@@ -1,6 +1,7 @@
 """One training of a study, in one process. Runs that differ only in their epochs are stops along it."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +23,7 @@ from forgery_ray.training.state import Identity, checkpoint_header
 
 @dataclass(frozen=True)
 class Trial:
-    """Its folder becomes a bundle, with the weights of its last stop."""
+    """Its folder becomes a bundle, with the weights of its longest run."""
 
     folder: str
     detector: DetectorName
@@ -44,8 +45,14 @@ class Trial:
             starting_model(self.recipe, self.detector),
             storage.join(self.folder, "checkpoint"),
         )
+        seen = {example.sha256 for example in (*splits.train, *splits.validation)}
+        unseen = {name: [e for e in other.examples if e.sha256 not in seen] for name, other in others.items()}
+        longest = max(
+            map(int, re.findall(r"/result-(\d+)\.json$", "\n".join(storage.walk(self.folder)), re.M)),
+            default=0,
+        )
         for epochs in sorted(stops):
-            recipe = self.recipe.model_copy(update={"epochs": epochs})
+            recipe = data.suited(self.recipe).model_copy(update={"epochs": epochs})
             trainer = Trainer(
                 first_network(recipe, start),
                 recipe,
@@ -62,11 +69,12 @@ class Trial:
                 results = trainer.fit(splits, after_epoch)
                 result = {
                     "held_out": results.get("test", results["validation"]),
-                    "other_data": {name: trainer.measure(other.examples) for name, other in others.items()},
+                    "other_data": {name: trainer.measure(own) for name, own in unseen.items() if own},
                 }
-                Outcome.of(trainer, results).save(
-                    self.folder, self.detector, recipe, data.about(splits), start
-                )
+                if epochs > longest:
+                    Outcome.of(trainer, results).save(
+                        self.folder, self.detector, recipe, data.about(splits), start
+                    )
             except JobFailed as failure:  # A recipe that diverges is a finding, and the study goes on.
                 result = {"failure": str(failure)}
             storage.write_bytes(self.result_uri(epochs), json.dumps(result, indent=2).encode())

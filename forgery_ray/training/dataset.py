@@ -19,6 +19,7 @@ from forgery_ray.training.examples import (
     require_classes,
     select_examples,
 )
+from forgery_ray.training.recipe import Recipe
 from forgery_ray.training.splits import Splits
 
 log = logging.getLogger(__name__)
@@ -48,6 +49,9 @@ class Dataset:
         require_classes(examples, self.labels, "readable image")
         return replace(self, examples=examples, unreadable=unreadable)
 
+    def suited(self, recipe: Recipe) -> Recipe:
+        return recipe if any(example.forged for example in self.examples) else recipe.for_photographs_alone()
+
     def about(self, splits: Splits) -> dict[str, Any]:
         """For the card."""
         sizes = {
@@ -63,11 +67,11 @@ class Dataset:
             "unreadable": self.unreadable,
         }
 
-    def write_held_out(self, uri: str, splits: Splits) -> None:
+    def write_held_out(self, uri: str, splits: Splits, overwrite: bool = True) -> None:
         """A manifest of the test set, or of the validation set where there is none."""
         held_out = {example.uri for example in splits.test or splits.validation}
         items = open_files(self.location, self.output, self.synonyms)
-        write_manifest(uri, [item | {"split": None} for item in items if item["uri"] in held_out])
+        write_manifest(uri, [item | {"split": None} for item in items if item["uri"] in held_out], overwrite)
 
 
 def log_counts(subject: str, counts: Counter[str]) -> None:

@@ -50,8 +50,7 @@ def run_training(settings: TrainSettings) -> Card:
         scaling = _scaling(settings, is_local)
         shortcut = quick_audit(data.examples)
         data = data.inspected(inspect_with_ray_data)
-        if not any(example.forged for example in data.examples):
-            recipe = recipe.for_photographs_alone()
+        recipe = data.suited(recipe)
         splits = split_examples(data.examples, recipe.split, recipe.seed)
         about_data: dict[str, Any] = data.about(splits) | {"metadata_only_accuracy": shortcut}
         for name, counts in about_data["splits"].items():
@@ -61,7 +60,7 @@ def run_training(settings: TrainSettings) -> Card:
             _admit_checkpoint(checkpoint, identity, recipe, settings.restart)
         rehearse(network, recipe, splits.train)
         if settings.held_out:
-            data.write_held_out(settings.held_out, splits)
+            data.write_held_out(settings.held_out, splits, settings.overwrite)
         assignment = Assignment(
             recipe=recipe,
             splits=splits,

@@ -1,5 +1,6 @@
 """Dividing examples into training, validation and test sets."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from forgery_ray.errors import UsageError
 from forgery_ray.training.examples import Example
 from forgery_ray.training.recipe import Split
 
+log = logging.getLogger(__name__)
+
 
 class Splits(NamedTuple):
     train: list[Example]
@@ -19,10 +22,18 @@ class Splits(NamedTuple):
 
 
 def split_examples(examples: Sequence[Example], split: Split, seed: int) -> Splits:
-    """The data's own division where every example has a place in one, and otherwise the recipe's."""
+    """The data's own division where it has one, and otherwise the recipe's."""
     given = Splits(*([example for example in examples if example.split == name] for name in Splits._fields))
-    if not all(example.split for example in examples) or len(given.train) in (0, len(examples)):
+    if len(given.train) in (0, len(examples)) or not (given.validation or given.test):
         return _divided(examples, split, seed)
+    if unplaced := [example.uri for example in examples if not example.split]:
+        raise UsageError(
+            f"The data has its own splits, but {len(unplaced):,} images are in none: {unplaced[0]}"
+        )
+    if leaks := [unit for unit in _units(examples, split.keep_groups) if len({e.split for e in unit}) > 1]:
+        log.warning(
+            "%d scenes or files are in more than one of the data's splits: %s", len(leaks), leaks[0][0].uri
+        )
     if not given.validation:
         return _divided(given.train, split.model_copy(update={"test": 0}), seed)._replace(test=given.test)
     _require_classes(_class_counts(examples), map(_class_counts, given))

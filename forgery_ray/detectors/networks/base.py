@@ -59,11 +59,19 @@ class Classifier(Network):
         return grids[0]
 
     @torch.enable_grad()
-    def grad_cam(self, square: np.ndarray) -> np.ndarray:
-        """For one square: what speaks for "forged", with the strongest cell at 1."""
-        features = self.features(self.scaled(torch.tensor(square))).detach().requires_grad_()
+    def grad_cam(self, square: np.ndarray) -> np.ndarray | None:
+        """For one square: what speaks for "forged", with the strongest cell at 1.
+
+        None for a backbone whose answer does not come from one grid.
+        """
+        features = self.features(self.scaled(torch.tensor(square)))
+        if not isinstance(features, Tensor):
+            return None
+        features = features.detach().requires_grad_()
         (slopes,) = torch.autograd.grad(self.classify(features).flatten()[0], features)
         weights = self.as_grid(slopes).mean((2, 3), keepdim=True)
+        if not weights.any() or weights.shape == self.as_grid(slopes).shape:
+            return None
         cells = self.as_map((weights * self.as_grid(features.detach())).sum(1).relu())
         return (cells / cells.max().clamp(min=1e-12)).numpy()
 
