@@ -1,5 +1,6 @@
 """A command with no cluster starts a silent one, and leaves nothing of it behind."""
 
+import functools
 import ipaddress
 import json
 import os
@@ -70,7 +71,11 @@ def test_training_with_only_a_profile_file(minio, bucket, dataset, tmp_path, mon
 
 
 def interrupt(arguments, once_it_prints, send=lambda pid: os.killpg(pid, signal.SIGINT)):
-    with running(arguments, {}, stderr=subprocess.PIPE, text=True, start_new_session=True) as job:
+    # A suite that a shell runs in the background inherits SIGINT as ignored, and would pass that on.
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with running(
+        arguments, {}, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=heed
+    ) as job:
         watcher = Watcher(job)
         assert any(once_it_prints in line for line in job.stderr)
         watcher.look()
