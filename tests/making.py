@@ -41,7 +41,7 @@ def small(seed, format="JPEG"):
     return encoded(photo(seed, (48, 32)), format)
 
 
-def blank_png(width, height, rows=None):
+def blank_png(width, height, rows=None, interlaced=False):
     def chunk(kind, content):
         return (
             struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
@@ -49,7 +49,7 @@ def blank_png(width, height, rows=None):
 
     packer, row = zlib.compressobj(1), bytes(1 + 3 * width)
     pixels = b"".join(packer.compress(row) for _ in range(rows or height)) + packer.flush()
-    header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
+    header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, interlaced)
     return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")
 
 

@@ -77,6 +77,13 @@ def test_half_a_jpeg_is_caught_however_it_ends(kind, ending):
         decode(WHOLE[kind][:-300].replace(b"\xff\xdb", b"stray\xff\xdb", 1) + ending)
 
 
+def test_an_interlaced_png():
+    """One pixel wide, so that each pass's rows are whole rows."""
+    assert pixels_of(blank_png(1, 5, interlaced=True)).shape == (5, 1, 3)
+    with pytest.raises(ItemError, match="before its last row"):
+        decode(blank_png(1, 5, rows=4, interlaced=True))
+
+
 def test_a_png_whose_pixels_end_early_is_caught():
     with pytest.raises(ItemError, match="damaged"):
         decode(blank_png(20, 20, rows=19))

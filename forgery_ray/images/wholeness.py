@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 import simplejpeg
-from PIL import Image
+from PIL import Image, ImageFile
 
 LOST_DATA = re.compile("premature end|bad (Huffman|arithmetic) code|instead of RST", re.IGNORECASE)
 SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
@@ -46,7 +46,7 @@ def _load_png(image: Any, content: bytes) -> None:
         image.width - 1,
         max(image.height // 2 * 2 - 1, 0) if image.info.get("interlace") else image.height - 1,
     )
-    image.load_prepare()
+    ImageFile.ImageFile.load_prepare(image)  # Only makes the canvas. The PNG's own cannot be called twice.
     blank = image.im.getpixel(last)
     image.im.putpixel(last, 1)
     mark = image.im.getpixel(last)
