@@ -10,6 +10,7 @@ DETECTORS: tuple[DetectorName, ...] = get_args(DetectorName)
 
 AUTHENTIC = "authentic"
 TAMPERED = "tampered"
+UNLABELLED = "unlabelled"  # In counts; it is not a label.
 Label = Literal["authentic", DetectorName, "tampered"]
 LABELS: tuple[Label, ...] = get_args(Label)
 EDIT_DETECTORS = ("splice", "copy_move")

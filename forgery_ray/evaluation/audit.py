@@ -18,7 +18,7 @@ from forgery_ray.evaluation.shortcuts import Shortcut, find_shortcut
 from forgery_ray.images.decode import MAX_BYTES, decode
 from forgery_ray.images.metadata import describe
 from forgery_ray.iteration import batched
-from forgery_ray.labels import AUTHENTIC
+from forgery_ray.labels import AUTHENTIC, UNLABELLED
 from forgery_ray.progress import Progress
 from forgery_ray.settings import AuditSettings
 from forgery_ray.sources.inputs import open_files
@@ -72,10 +72,10 @@ def run_audit(settings: AuditSettings) -> Audit:
         raise UsageError(f"No image of {settings.data} could be read.")
     formats, sizes = defaultdict[str, Counter](Counter), defaultdict[str, Counter](Counter)
     for each in readable:
-        formats[each.label or "unlabelled"][each.metadata["format"]] += 1
-        sizes[each.label or "unlabelled"][each.metadata["width"], each.metadata["height"]] += 1
+        formats[each.label or UNLABELLED][each.metadata["format"]] += 1
+        sizes[each.label or UNLABELLED][each.metadata["width"], each.metadata["height"]] += 1
     return Audit(
-        labels=Counter(each.label or "unlabelled" for each in everything),
+        labels=Counter(each.label or UNLABELLED for each in everything),
         splits=Counter(each.split for each in everything if each.split),
         unreadable=Counter(each.error_code for each in everything if each.error_code),
         formats=dict(formats),

@@ -86,19 +86,12 @@ def exams_of(folder: str, summary: RunSummary) -> Iterator[Exam]:
         else f"{about.trained_on or 'adopted'} {about.weights_sha256[:6]}"
         for name, about in detectors.items()
     }
-    subjects: list[tuple[Any, ...]] = [
-        (
-            name,
-            f"{name}_score",
-            labelled.filter(pc.field("label").isin([AUTHENTIC, *training_positives(name)])),
-            [name],
-        )
-        for name in detectors
-    ]
-    for name, column, rows, members in [
-        *subjects,
-        (metrics.COMBINED, "forgery_score", labelled, list(detectors)),
-    ]:
+    for name in (*detectors, metrics.COMBINED):
+        if name in detectors:
+            column, members = f"{name}_score", {name: thresholds[name]}
+            rows = labelled.filter(pc.field("label").isin([AUTHENTIC, *training_positives(name)]))
+        else:
+            column, members, rows = "forgery_score", thresholds, labelled
         forged = pc.not_equal(rows["label"], AUTHENTIC).to_numpy()
         if forged.any() and not forged.all():
             yield Exam(
@@ -109,7 +102,5 @@ def exams_of(folder: str, summary: RunSummary) -> Iterator[Exam]:
                 rows=rows,
                 forged=forged,
                 scores=metrics.scores_of(rows, column),
-                raised=metrics.raised_and_flagged(rows, {member: thresholds[member] for member in members})[
-                    0
-                ],
+                raised=metrics.raised_and_flagged(rows, members)[0],
             )

@@ -65,9 +65,9 @@ class RunOutput:
     def part_uri(self, number: int) -> str:
         return storage.join(self._verdicts, f"part-{number:06}.parquet")
 
-    def part_versions(self) -> dict[int, str | None]:
-        found = ((self._part_number(uri), version) for uri, version in storage.entries(self._verdicts))
-        return dict(sorted((number, version) for number, version in found if number is not None))
+    def part_numbers(self) -> list[int]:
+        found = map(self._part_number, storage.walk(self._verdicts))
+        return sorted(number for number in found if number is not None)
 
     @contextmanager
     def open_part(self, number: int) -> Iterator[tuple[pq.ParquetFile, str]]:
@@ -82,7 +82,7 @@ class RunOutput:
         """With those of `columns` that the run has. Other models' rows, with other scales, are left out."""
         wanted = pc.field("label").is_valid() & (pc.field("model_version") == model_version)
         parts = []
-        for number in self.part_versions():
+        for number in self.part_numbers():
             with self.open_part(number) as (file, _):
                 present = [name for name in columns if name in file.schema_arrow.names]
                 rows = file.read(list(dict.fromkeys([*present, "label", "model_version"])))
@@ -101,7 +101,7 @@ class RunOutput:
             storage.delete(uri)
 
     def delete_rows(self) -> None:
-        for number in self.part_versions():
+        for number in self.part_numbers():
             storage.delete(self.part_uri(number))
 
     def _result_uris(self) -> list[str]:

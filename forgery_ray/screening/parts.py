@@ -32,7 +32,7 @@ class Parts:
     def __init__(self, output: RunOutput, schema: pa.Schema) -> None:
         """`self.schema` also has the columns that earlier inputs brought."""
         self._output = output
-        self._numbers = list(output.part_versions())
+        self._numbers = output.part_numbers()
         self.schema = merged_schema([*map(self._schema_of, self._numbers), schema])
         self.pending_rows = 0
         self._parts: dict[int, _Part] = {}
@@ -80,7 +80,7 @@ class Parts:
             self._write(number, [rows.take(np.delete(np.arange(len(rows)), positions))])
         if len(self._last_groups) > 1:
             self._write(self._last, [pa.concat_tables(self._last_groups)])
-        if self._output.part_versions().keys() != self._parts.keys():
+        if self._output.part_numbers() != sorted(self._parts):
             raise storage.Conflict.over(self._output.folder)
 
     def _extend(self, rows: pa.Table) -> None:

@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from forgery_ray import storage
 from forgery_ray.errors import UsageError
-from forgery_ray.labels import AUTHENTIC, COMMON_SYNONYMS, SPLIT_NAMES, plain_name
+from forgery_ray.labels import AUTHENTIC, COMMON_SYNONYMS, SPLIT_NAMES, UNLABELLED, plain_name
 from forgery_ray.settings import ManifestSettings
 from forgery_ray.sources.layouts import COMOFOD, LAYOUTS, Found, Listing, is_mask, nearest
 from forgery_ray.sources.manifests import write_manifest
@@ -68,7 +68,7 @@ def make_manifest(settings: ManifestSettings) -> Counter[str]:
             len(unlabelled),
             unlabelled[0],
         )
-    return Counter(each.label or "unlabelled" for each in found)
+    return Counter(each.label or UNLABELLED for each in found)
 
 
 def _listing(paths: Sequence[str]) -> Listing:

@@ -9,12 +9,11 @@ from typing import NamedTuple
 from forgery_ray import storage
 from forgery_ray.errors import ItemError, JobFailed, UsageError
 from forgery_ray.images.decode import MAX_BYTES, decode
-from forgery_ray.labels import AUTHENTIC, DetectorName, training_positives
+from forgery_ray.labels import AUTHENTIC, UNLABELLED, DetectorName, training_positives
 from forgery_ray.sources.source import Item, group_of, split_of
 from forgery_ray.training.recipe import Samples
 
 FETCH_THREADS = 16
-UNLABELLED = "unlabelled"
 
 
 class Example(NamedTuple):
