@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from forgery_ray.detectors.card import Card
     from forgery_ray.evaluation.audit import Audit
     from forgery_ray.reporting.explain import Explanation
-    from forgery_ray.screening.summary import RunSummary
+    from forgery_ray.runs.summary import RunSummary
 
 __all__ = [
     "ForgeryRayError",

@@ -10,7 +10,7 @@ from sklearn.datasets import load_sample_images
 import forgery_ray
 from forgery_ray import storage
 from forgery_ray.errors import UsageError
-from forgery_ray.screening.summary import RunSummary
+from forgery_ray.runs.summary import RunSummary
 from forgery_ray.sources.manifests import write_manifest
 
 SCENES = 12

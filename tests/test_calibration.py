@@ -13,11 +13,11 @@ from forgery_ray.calibration.thresholds import images_needed, rate_of, threshold
 from forgery_ray.cli import app
 from forgery_ray.detectors.bundle import load_models
 from forgery_ray.detectors.card import Calibration
+from forgery_ray.detectors.verdict import verdict
 from forgery_ray.labels import DETECTORS
-from forgery_ray.screening.output import RunOutput, as_parquet
-from forgery_ray.screening.rows import SCHEMA
-from forgery_ray.screening.summary import DetectorSummary, RunSummary
-from forgery_ray.screening.verdict import verdict
+from forgery_ray.runs.output import RunOutput, as_parquet
+from forgery_ray.runs.rows import SCHEMA
+from forgery_ray.runs.summary import DetectorSummary, RunSummary
 
 
 def authentic_logits(rng, count):

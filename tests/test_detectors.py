@@ -11,9 +11,9 @@ from making import network_for, paper_recipe, photo
 from forgery_ray.detectors.bundle import load_models, model_version
 from forgery_ray.detectors.card import Calibration, Thresholds
 from forgery_ray.detectors.panel import Panel
+from forgery_ray.detectors.verdict import verdict
 from forgery_ray.images.picture import Picture
 from forgery_ray.labels import DETECTORS
-from forgery_ray.screening.verdict import verdict
 
 
 def scores(panel, pictures):

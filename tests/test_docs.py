@@ -3,7 +3,7 @@ from pathlib import Path
 
 from forgery_ray import settings
 from forgery_ray.cli import app
-from forgery_ray.screening.rows import SCHEMA
+from forgery_ray.runs.rows import SCHEMA
 from forgery_ray.training.recipe import load_recipe
 
 DOCS = Path(__file__).parents[1] / "docs"

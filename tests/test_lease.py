@@ -9,11 +9,11 @@ import pytest
 from runs import rows_of
 
 from forgery_ray import JobFailed, UsageError, storage
+from forgery_ray.runs.output import RunOutput
+from forgery_ray.runs.rows import SCHEMA
+from forgery_ray.runs.summary import RunSummary
 from forgery_ray.screening import lease
-from forgery_ray.screening.output import RunOutput
 from forgery_ray.screening.parts import Parts
-from forgery_ray.screening.rows import SCHEMA
-from forgery_ray.screening.summary import RunSummary
 
 
 @pytest.fixture

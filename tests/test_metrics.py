@@ -7,8 +7,8 @@ from sklearn import metrics as reference
 from forgery_ray.detectors.card import Thresholds
 from forgery_ray.evaluation.metrics import as_document, as_table, measure
 from forgery_ray.labels import LABELS
-from forgery_ray.screening.rows import SCHEMA
-from forgery_ray.screening.summary import Counts, Inputs, failure_of
+from forgery_ray.runs.rows import SCHEMA
+from forgery_ray.runs.summary import Counts, Inputs, failure_of
 
 
 def row(label, score, shard="a", status="ok"):

@@ -14,7 +14,7 @@ from forgery_ray.detectors.bundle import load_models
 from forgery_ray.detectors.panel import Panel
 from forgery_ray.images.decode import decode
 from forgery_ray.labels import DETECTORS
-from forgery_ray.screening.rows import SCHEMA, output_names
+from forgery_ray.runs.rows import SCHEMA, output_names
 
 
 def test_a_submitted_job_screens_a_manifest_from_s3_to_s3(head, bucket, dataset, bundle, tmp_path):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forgery_ray.detectors.card import Thresholds
-from forgery_ray.screening.verdict import forgery_score, verdict
+from forgery_ray.detectors.verdict import forgery_score, verdict
 
 THOUSANDTHS = st.integers(1, 999).map(lambda count: count / 1000)
 

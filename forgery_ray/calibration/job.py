@@ -13,8 +13,8 @@ from forgery_ray.detectors import bundle
 from forgery_ray.detectors.card import Calibration, Card, Thresholds
 from forgery_ray.errors import UsageError
 from forgery_ray.labels import AUTHENTIC, DETECTORS, DetectorName, training_positives
-from forgery_ray.screening.output import RunOutput
-from forgery_ray.screening.summary import DetectorSummary, RunSummary
+from forgery_ray.runs.output import RunOutput
+from forgery_ray.runs.summary import DetectorSummary, RunSummary
 from forgery_ray.settings import CalibrateSettings
 
 log = logging.getLogger(__name__)

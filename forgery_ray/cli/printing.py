@@ -10,7 +10,7 @@ import typer
 if TYPE_CHECKING:
     from forgery_ray.evaluation.audit import Audit
     from forgery_ray.reporting.explain import Explanation
-    from forgery_ray.screening.summary import RunSummary
+    from forgery_ray.runs.summary import RunSummary
 
 SIGNIFICANT = 0.05
 

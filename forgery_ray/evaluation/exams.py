@@ -14,8 +14,8 @@ from forgery_ray.evaluation import metrics
 from forgery_ray.evaluation.bootstrap import estimates
 from forgery_ray.evaluation.pixels import pixel_figures
 from forgery_ray.labels import AUTHENTIC, training_positives
-from forgery_ray.screening.output import RunOutput
-from forgery_ray.screening.summary import RunSummary
+from forgery_ray.runs.output import RunOutput
+from forgery_ray.runs.summary import RunSummary
 from forgery_ray.sources.source import group_of
 
 COLUMNS = (*metrics.COLUMNS, "uri", "sha256", "group", "mask", "pixel_counts")

@@ -13,8 +13,8 @@ from forgery_ray import storage
 from forgery_ray.errors import UsageError
 from forgery_ray.evaluation import plots
 from forgery_ray.evaluation.exams import Exam, exams_of
-from forgery_ray.screening.output import RunOutput
-from forgery_ray.screening.summary import RunSummary
+from forgery_ray.runs.output import RunOutput
+from forgery_ray.runs.summary import RunSummary
 from forgery_ray.settings import EvaluateSettings
 
 log = logging.getLogger(__name__)

@@ -13,12 +13,12 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from forgery_ray import storage
+from forgery_ray.drawing.charts import charts
+from forgery_ray.drawing.sheets import write_sheet
 from forgery_ray.errors import ItemError
 from forgery_ray.evaluation.exams import Exam
 from forgery_ray.evaluation.metrics import NO_SCORE
 from forgery_ray.images.decode import MAX_BYTES, decode
-from forgery_ray.reporting.charts import charts
-from forgery_ray.reporting.sheets import write_sheet
 
 GALLERY_IMAGES, GALLERY_CELL = 6, (220, 170)
 STRENGTH_NAMES = {

@@ -1,1 +1,1 @@
-"""Pictures for people: evidence, charts and galleries."""
+"""What moderators see: evidence, the report and queries."""

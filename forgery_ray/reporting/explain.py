@@ -12,11 +12,11 @@ from forgery_ray.detectors.card import Calibration, Card
 from forgery_ray.detectors.maps import Map, Mapper
 from forgery_ray.detectors.openvino_runtime import export
 from forgery_ray.detectors.panel import Panel, Result
+from forgery_ray.detectors.verdict import forgery_score, verdict
+from forgery_ray.drawing.sheets import write_sheet
 from forgery_ray.errors import ItemError, UsageError
 from forgery_ray.images.decode import MAX_BYTES, decode
 from forgery_ray.images.picture import Picture
-from forgery_ray.reporting.sheets import write_sheet
-from forgery_ray.screening.verdict import forgery_score, verdict
 from forgery_ray.settings import ExplainSettings
 
 LONGEST_SIDE = 512

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from forgery_ray.errors import JobFailed, UsageError
-from forgery_ray.screening.output import RunOutput
+from forgery_ray.runs.output import RunOutput
+from forgery_ray.runs.rows import ANSWER, EARLIER, UNCHANGED, conformed, output_names
+from forgery_ray.runs.summary import Inputs
 from forgery_ray.screening.parts import Parts
-from forgery_ray.screening.rows import ANSWER, EARLIER, UNCHANGED, conformed, output_names
-from forgery_ray.screening.summary import Inputs
 from forgery_ray.sources.source import PLACE, Source
 from forgery_ray.storage import FETCH_ERROR_CODES
 

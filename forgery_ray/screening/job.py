@@ -11,14 +11,14 @@ from forgery_ray import storage
 from forgery_ray.detectors.bundle import PACKAGED, Model, load_models, model_version
 from forgery_ray.errors import ForgeryRayError, JobFailed, UsageError, root_cause
 from forgery_ray.progress import Progress
+from forgery_ray.runs.output import RunOutput
+from forgery_ray.runs.summary import DetectorSummary, RunSummary, Timings, failure_of
 from forgery_ray.screening.backlog import Backlog
 from forgery_ray.screening.books import Books, identity_of
 from forgery_ray.screening.dispatch import Dispatcher
 from forgery_ray.screening.lease import Lease
-from forgery_ray.screening.output import RunOutput
 from forgery_ray.screening.parts import PART_ROWS
 from forgery_ray.screening.screener import BATCH_SECONDS
-from forgery_ray.screening.summary import DetectorSummary, RunSummary, Timings, failure_of
 from forgery_ray.screening.workers import Workers
 from forgery_ray.settings import ScreenSettings
 from forgery_ray.sources.inputs import check_apart, open_source

@@ -13,8 +13,8 @@ from datetime import UTC, datetime
 
 from forgery_ray import storage
 from forgery_ray.errors import JobFailed, UsageError
-from forgery_ray.screening.output import RunOutput
-from forgery_ray.screening.summary import Owner, RunSummary
+from forgery_ray.runs.output import RunOutput
+from forgery_ray.runs.summary import Owner, RunSummary
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from forgery_ray.screening.rows import EARLIER
+from forgery_ray.runs.rows import EARLIER
 from forgery_ray.sources.source import PLACE
 
 MEMORY_LIMIT = "200MB"

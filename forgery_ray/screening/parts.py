@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from forgery_ray import storage
-from forgery_ray.screening.output import RunOutput, as_parquet
-from forgery_ray.screening.rows import conformed, merged_schema
-from forgery_ray.screening.summary import Counts
+from forgery_ray.runs.output import RunOutput, as_parquet
+from forgery_ray.runs.rows import conformed, merged_schema
+from forgery_ray.runs.summary import Counts
 
 PART_ROWS = 120_000
 

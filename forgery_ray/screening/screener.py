@@ -17,13 +17,13 @@ import pyarrow as pa
 from forgery_ray import storage
 from forgery_ray.detectors.maps import Mapper
 from forgery_ray.detectors.panel import Panel, Result
+from forgery_ray.detectors.verdict import forgery_score, verdict
 from forgery_ray.errors import ItemError
 from forgery_ray.evaluation.pixels import pixel_counts
 from forgery_ray.images.decode import MAX_BYTES, MAX_PIXELS
 from forgery_ray.images.masks import Mask
+from forgery_ray.runs.rows import ANSWER, EARLIER, UNCHANGED
 from forgery_ray.screening.decoders import Decoders, Seen
-from forgery_ray.screening.rows import ANSWER, EARLIER, UNCHANGED
-from forgery_ray.screening.verdict import forgery_score, verdict
 from forgery_ray.sources import contents
 from forgery_ray.sources.source import PLACE, as_text
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from forgery_ray.detectors.bundle import Model
 from forgery_ray.detectors.openvino_runtime import export
+from forgery_ray.runs.summary import RunSummary
 from forgery_ray.screening.crew import Crew
 from forgery_ray.screening.screener import Timeouts
-from forgery_ray.screening.summary import RunSummary
 from forgery_ray.settings import ScreenSettings
 
 if TYPE_CHECKING:

@@ -29,7 +29,7 @@ def write_events(folder: str, record: Record) -> None:
 
 
 def write_picture(uri: str, history: Sequence[Record], kept_epoch: int) -> None:
-    from forgery_ray.reporting.charts import charts
+    from forgery_ray.drawing.charts import charts
 
     with charts(uri, list(CURVES.values())) as axes:
         for chart, name in zip(axes, CURVES, strict=True):

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from forgery_ray import storage
 from forgery_ray.errors import UsageError
-from forgery_ray.screening.summary import RunSummary
+from forgery_ray.runs.summary import RunSummary
 
 RESULT_FILES = ("metrics.json", "metrics.parquet")
 PART_NAME = re.compile(r"part-(\d{6})\.parquet")

@@ -1,0 +1,1 @@
+"""What `screen` stores, and how the other commands read it."""
