@@ -3,15 +3,18 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 MINIO := .tools/bin/minio
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test browser lint lock
 
 install: $(INSTALLED)
 
 demo: $(INSTALLED)
 	$(BIN)/forgery-ray demo
 
-test: $(INSTALLED) $(MINIO)
+test: $(INSTALLED) $(MINIO) browser
 	PATH="$(CURDIR)/$(dir $(MINIO)):$$PATH" $(BIN)/pytest $(ARGS)
+
+browser: $(INSTALLED)
+	$(BIN)/python tests/browser.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

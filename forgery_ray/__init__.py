@@ -10,6 +10,8 @@ from forgery_ray.errors import ForgeryRayError, JobFailed, UsageError
 if TYPE_CHECKING:
     from collections import Counter
 
+    import pyarrow as pa
+
     from forgery_ray.detectors.card import Card
     from forgery_ray.evaluation.audit import Audit
     from forgery_ray.reporting.explain import Explanation
@@ -25,6 +27,8 @@ __all__ = [
     "evaluate",
     "explain",
     "manifest",
+    "query",
+    "report",
     "screen",
     "study",
     "train",
@@ -104,6 +108,25 @@ def explain(image: Location, *, config: Location | None = None, **options: Any) 
     from forgery_ray.settings import ExplainSettings
 
     return explain_image(ExplainSettings.load(config, image=image, **options))
+
+
+def report(run: Location, *, config: Location | None = None, **options: Any) -> str:
+    """Write the HTML report of `run` again, and return its address.
+
+    `options` are the fields of `forgery_ray.settings.ReportSettings`. They override the file `config`.
+    """
+    from forgery_ray.reporting.report import run_report
+    from forgery_ray.settings import ReportSettings
+
+    return run_report(ReportSettings.load(config, run=run, **options))
+
+
+def query(run: Location, sql: str, *, config: Location | None = None) -> pa.Table:
+    """Run DuckDB's `sql` with the rows of `run` as the table `verdicts`, and return the result."""
+    from forgery_ray.reporting.query import query_table
+    from forgery_ray.settings import QuerySettings
+
+    return query_table(QuerySettings.load(config, run=run, sql=sql))
 
 
 def manifest(

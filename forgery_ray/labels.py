@@ -13,6 +13,7 @@ TAMPERED = "tampered"
 UNLABELLED = "unlabelled"  # In counts; it is not a label.
 Label = Literal["authentic", DetectorName, "tampered"]
 LABELS: tuple[Label, ...] = get_args(Label)
+QUEUE_COLUMN = "from_queue_of"  # In exported decisions: the run whose scores chose these images.
 EDIT_DETECTORS = ("splice", "copy_move")
 # What datasets often call them. Not `fake`, which some use for edits and some for generated images.
 COMMON_SYNONYMS = {

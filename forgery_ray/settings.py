@@ -161,6 +161,16 @@ class ExplainSettings(Settings):
     layer: PositiveInt = 3
 
 
+class ReportSettings(Settings):
+    run: Location
+    thumbnails: bool = False
+
+
+class QuerySettings(Settings):
+    run: Location
+    sql: str
+
+
 class AuditSettings(Settings):
     data: Location
     labels: Synonyms
@@ -187,6 +197,7 @@ class AdoptSettings(Settings):
 class CalibrateSettings(Settings):
     run: Location
     bundle: Location
+    decisions: Location | None = None
     false_alarm_rate: float = Field(0.01, ge=1e-7, le=0.5)
     review_rate: float | None = Field(None, gt=0, le=0.5)
 

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pyarrow as pa
 import pytest
+from runs import rows_of
 from scipy.special import expit
 from typer.testing import CliRunner
 
@@ -121,3 +122,24 @@ def test_a_bundle_with_other_weights_is_refused(bundle, tmp_path):
     with pytest.raises(forgery_ray.UsageError, match="other ai_generated weights"):
         forgery_ray.calibrate(run, other)
     assert (other / "splice.json").read_bytes() == (bundle / "splice.json").read_bytes()
+
+
+def test_a_review_queue_sets_the_thresholds_of_the_traffic_that_it_came_from(bundle, tmp_path):
+    expected = forgery_ray.calibrate(write_run(tmp_path / "labelled", bundle), tmp_path / "expected")
+    rows = [row | {"uri": f"/{row['sha256']}"} for row in rows_of(write_run(tmp_path / "traffic", bundle))]
+    highest = sorted(rows, key=lambda row: -row["forgery_score"])[:700]
+    queue = [row for row in rows if row["label"] == "splice" or row in highest]
+    unlabelled = pa.Table.from_pylist([row | {"label": None} for row in rows], SCHEMA)
+    storage.write_bytes(RunOutput(str(tmp_path / "traffic")).part_uri(0), as_parquet([unlabelled]))
+    lines = (f"{row['uri']},{row['label']},{tmp_path / 'traffic'}\n" for row in queue)
+    (tmp_path / "decisions.csv").write_text(f"uri,label,from_queue_of\n{''.join(lines)}")
+
+    def levels(cards):
+        return [card.calibration.logits(card.thresholds.flag) for card in cards]
+
+    assert levels(forgery_ray.calibrate(tmp_path / "decisions.csv", tmp_path / "new")) == pytest.approx(
+        levels(expected)
+    )
+    shutil.rmtree(tmp_path / "traffic")
+    with pytest.raises(forgery_ray.UsageError, match="no random sample"):
+        forgery_ray.calibrate(tmp_path / "decisions.csv", tmp_path / "other")

@@ -64,7 +64,7 @@ def test_the_ensemble_scores_each_region_and_shows_where(dataset, tmp_path):
     found = forgery_ray.explain(
         tmp_path / "a.png", models=tmp_path, detectors="ai_generated", precision="fp32"
     )
-    scores, weights = np.array(list(found.regions["ai_generated"].values())).T
+    scores, weights = np.array(list(found.parts["ai_generated"].values())).T
     assert (list(REGIONS)[scores.argmax()], weights.sum()) == ("top right", pytest.approx(1))
     assert np.ptp(weights) > 0
     logit = np.log(scores / (1 - scores)) @ weights

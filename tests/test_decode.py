@@ -15,7 +15,7 @@ def pixels_of(content):
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP"])
 def test_each_format_is_named_from_its_content(format):
-    picture, found = decode(encoded(photo(0), format))
+    picture, found, _ = decode(encoded(photo(0), format))
     assert found == format
     assert np.abs(picture.pixels - np.asarray(photo(0), int)).mean() < 14
 

@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from forgery_ray import storage
 from forgery_ray.calibration import thresholds
+from forgery_ray.calibration.samples import sample_of
 from forgery_ray.detectors import bundle
 from forgery_ray.detectors.card import Calibration, Card, Thresholds
 from forgery_ray.errors import UsageError
 from forgery_ray.labels import AUTHENTIC, DETECTORS, DetectorName, training_positives
-from forgery_ray.runs.output import RunOutput
-from forgery_ray.runs.summary import DetectorSummary, RunSummary
+from forgery_ray.runs.summary import DetectorSummary
 from forgery_ray.settings import CalibrateSettings
 
 log = logging.getLogger(__name__)
@@ -22,12 +21,10 @@ log = logging.getLogger(__name__)
 
 def run_calibration(settings: CalibrateSettings) -> list[Card]:
     with storage.as_usage_error():
-        run = RunOutput(settings.run)
-        summary = run.read_finished_summary()
+        summary, rows, is_random = sample_of(settings)
         detectors = summary.detectors
         storage.check_can_be_folder(settings.bundle)
         models = [_model(name, about, settings.bundle) for name, about in detectors.items()]
-        rows = _distinct_labelled_rows(run, summary)
     labels = rows["label"].to_numpy()
     logits = np.stack(
         [_logits(rows[f"{name}_score"], about.calibration) for name, about in detectors.items()]
@@ -53,7 +50,7 @@ def run_calibration(settings: CalibrateSettings) -> list[Card]:
     cards = []
     for index, (model, (name, about)) in enumerate(zip(models, detectors.items(), strict=True)):
         # A scale that exists is kept, so that scores stay comparable with earlier runs.
-        forged = logits[index, np.isin(labels, training_positives(name))]
+        forged = logits[index, np.isin(labels, training_positives(name)) & is_random]
         scale = about.calibration or thresholds.fitted_scale(authentic[index], forged)
         at = Thresholds(**{level: scale.threshold(own[index]) for level, own in levels.items()})
         calibration = scale.model_copy(update={"basis": basis})
@@ -70,15 +67,6 @@ def _model(name: DetectorName, about: DetectorSummary, target: str) -> bundle.Mo
     if model.card.weights.sha256 != about.weights_sha256:
         raise UsageError(f"{home} has other {name} weights than those that made the run.")
     return model
-
-
-def _distinct_labelled_rows(run: RunOutput, summary: RunSummary) -> pa.Table:
-    """Copies of one file are one piece of evidence."""
-    columns = ["sha256", "label", *(f"{name}_score" for name in summary.detectors)]
-    rows = run.labelled_rows([*columns, "forgery_score"], summary.model_version)
-    return (
-        rows.filter(pc.field("forgery_score").is_valid()).group_by(columns, use_threads=False).aggregate([])
-    )
 
 
 def _logits(scores: pa.ChunkedArray, scale: Calibration | None) -> thresholds.Floats:

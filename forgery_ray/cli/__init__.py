@@ -16,6 +16,8 @@ app = typer.Typer(
 for command in (
     service.screen,
     service.explain,
+    service.report,
+    service.query,
     service.calibrate,
     research.train,
     research.adopt,

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from forgery_ray.runs.summary import RunSummary
 
 SIGNIFICANT = 0.05
+MOST_ROWS, LONGEST_CELL = 1000, 300
 
 
 def run(run: RunSummary) -> None:
@@ -29,16 +30,49 @@ def run(run: RunSummary) -> None:
     typer.echo(f"Verdicts: {output}/verdicts")
     if counts.labels:
         typer.echo(f"Metrics:  {output}/metrics.json")
+    typer.echo(f"Report:   {output}/report.html")
 
 
 def explanation(found: Explanation) -> None:
     for detector, score in found.scores.items():
         typer.echo(f"{detector}_score: {'abstains' if score is None else f'{score:.4f}'}")
-        for region, (own, weight) in found.regions.get(detector, {}).items():
+        for region, (own, weight) in found.parts.get(detector, {}).items():
             typer.echo(f"  {region}: {own:.4f}, with weight {weight:.3f}")
     if found.forgery_score is not None:
         typer.echo(f"forgery_score: {found.forgery_score:.4f}")
-    typer.echo(f"verdict: {found.verdict or 'none, because the image is too small or too plain to judge'}")
+    typer.echo(f"provenance: {found.provenance}{'; the file declares AI generation' * found.declared_ai}")
+    typer.echo(f"verdict: {found.verdict or 'none'}\nreason: {found.reason}")
+    for box in found.regions:
+        typer.echo("region: from ({}, {}) to ({}, {})".format(*box))
+
+
+def rows(names: Sequence[str], found: Sequence[Sequence[str | None]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    def cell(value: str | None) -> Text:
+        if value is None:
+            return Text("NULL", "dim")
+        # A file's name must not be able to send commands to the terminal.
+        shown = "".join(each if each.isprintable() else repr(each)[1:-1] for each in value[:LONGEST_CELL])
+        return Text(shown + "…" * (len(value) > LONGEST_CELL))
+
+    console = Console()
+    is_wide = len(names) * 12 > console.width
+    table = Table(
+        *(Column(cell(name), overflow="fold") for name in names[: 2 if is_wide else None]), box=box.SQUARE
+    )
+    table.show_header = not is_wide
+    for row in found[:MOST_ROWS]:
+        for line in zip(names, row, strict=True) if is_wide else [row]:
+            table.add_row(*map(cell, line))
+        if is_wide:
+            table.add_section()
+    console.print(table)
+    if len(found) > MOST_ROWS:
+        typer.echo(f"These are the first {MOST_ROWS:,} rows. Pipe the command to get them all.")
 
 
 def evaluation(document: dict[str, Any]) -> None:

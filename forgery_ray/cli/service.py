@@ -1,5 +1,6 @@
 """The commands that platforms and moderators run."""
 
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -9,6 +10,7 @@ from forgery_ray.cli import printing
 from forgery_ray.cli.common import Config, Detectors, Device, Labels, Models, Precision, joined, reporting
 
 IMAGES_HELP = "An image, a folder or S3 prefix, a manifest, an inventory or shards."
+Run = Annotated[str | None, typer.Argument(metavar="RUN", help="The OUTPUT of `screen`.")]
 
 
 def screen(
@@ -73,11 +75,51 @@ def explain(
         printing.explanation(forgery_ray.explain(**options))
 
 
+def report(
+    run: Run = None,
+    thumbnails: Annotated[
+        bool | None,
+        typer.Option("--thumbnails", help="Copy the queue's images into it, with their evidence."),
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Write RUN's report.html again."""
+    options = dict(locals())
+    with reporting():
+        typer.echo(f"Report: {forgery_ray.report(**options)}")
+
+
+def query(
+    run: Run = None,
+    sql: Annotated[
+        str | None, typer.Argument(metavar="SQL", help="The rows are the table `verdicts`.")
+    ] = None,
+    raw: Annotated[
+        bool,
+        typer.Option("--raw", help="In CSV, put no ' before text that a spreadsheet takes for a formula."),
+    ] = False,
+    config: Config = None,
+) -> None:
+    """Run DuckDB over RUN. The result is a table in a terminal, and CSV when piped."""
+    from forgery_ray.reporting.query import query_text, write_csv
+    from forgery_ray.settings import QuerySettings
+
+    with reporting():
+        settings = QuerySettings.load(config, run=run, sql=sql)
+        if sys.stdout.isatty():
+            printing.rows(*query_text(settings, printing.MOST_ROWS + 1))
+        else:
+            write_csv(settings, sys.stdout.buffer, raw)
+
+
 def calibrate(
     run: Annotated[
-        str | None, typer.Argument(metavar="RUN", help="A run with images labelled authentic.")
+        str | None, typer.Argument(metavar="RUN", help="A labelled random sample, or a report's decisions.")
     ] = None,
     bundle: Annotated[str | None, typer.Argument(metavar="BUNDLE", help="Created if it is absent.")] = None,
+    decisions: Annotated[
+        str | None, typer.Option(metavar="CSV", help="From a report. RUN's other images count as authentic.")
+    ] = None,
     false_alarm_rate: Annotated[
         float | None, typer.Option(help="The most authentic images to flag, as a fraction. Default: 0.01.")
     ] = None,

@@ -46,7 +46,7 @@ class CopyMoveDetector(Detector[Candidates]):
 
     def conclude(self, views: Candidates, logits: Logits) -> Finding:
         best = int(logits.argmax())
-        return Finding(float(logits[best]), regions=views.pairs[best] if logits[best] > 0 else ())
+        return Finding(float(logits[best]), regions=views.pairs[best])
 
 
 def find_matches(pixels: Pixels) -> list[Match]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
@@ -68,7 +68,9 @@ class Panel:
                         "detector_failed",
                         f"The {name} detector's output is not a number; try --precision fp32.",
                     )
-                results[index][name] = Result(scale.score(finding.logit), finding, views)
+                if (score := scale.score(finding.logit)) < self.cards[name].thresholds.review:
+                    finding = replace(finding, regions=())  # Some place is always the likeliest.
+                results[index][name] = Result(score, finding, views)
         return results
 
     def _run(self, name: str, inputs: list[np.ndarray]) -> list[Logits]:

@@ -36,9 +36,8 @@ class SpliceDetector(Detector[Tiles]):
         seam -= CHANCE_RISE * math.log(seam.size / USUAL_CELLS)
         logit = float(np.sort(seam, axis=None)[-SEAM_CELLS:].mean())
         right, bottom = np.multiply(area.shape[::-1], CELL) * views.frame // views.working
-        return Finding(
-            logit, area, (0, 0, int(right), int(bottom)), tuple(map(views.on_picture, _strongest_seams(seam)))
-        )
+        seams = _strongest_seams(seam - min(logit - 1, 0))  # However low a threshold is, there is a place.
+        return Finding(logit, area, (0, 0, int(right), int(bottom)), tuple(map(views.on_picture, seams)))
 
 
 def _stitched(views: Tiles, logits: Logits) -> Logits:

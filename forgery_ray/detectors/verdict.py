@@ -1,8 +1,51 @@
-"""From the detectors' scores to one score and one verdict."""
+"""From the detectors' scores and the credentials to one verdict, and the reason for it."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
+from forgery_ray.detectors.base import Box
 from forgery_ray.detectors.card import Card
+from forgery_ray.detectors.panel import Result
+from forgery_ray.images.provenance import Credentials
+
+RAISED = ("flag", "review")
+PROVENANCE = "provenance"  # Stands where a detector's name does.
+REASONS = {
+    PROVENANCE: "Its content credentials are intact, and declare that AI generated all or part of it.",
+    "splice": "Part of it may have been pasted in or retouched.",
+    "copy_move": "One part of it may be a copy of another.",
+    "ai_generated": "Its pixels resemble those of AI-generated images.",
+}
+NOTHING_FOUND = "Nothing was found, which does not show that the image is genuine."
+NOT_JUDGED = "The image is too small or too plain to judge."
+
+
+class Judgement(NamedTuple):
+    verdict: str | None
+    forgery_score: float | None
+    reason: str
+    detector: str | None
+    regions: tuple[Box, ...]
+
+
+def judgement(
+    results: Mapping[str, Result], cards: Mapping[str, Card], credentials: Credentials
+) -> Judgement:
+    scores = {detector: result.score for detector, result in results.items()}
+    alone = {name: (verdict({name: s}, cards), forgery_score({name: s}, cards)) for name, s in scores.items()}
+    fired = sorted(
+        (name for name in alone if alone[name][0] in RAISED),
+        key=lambda name: (alone[name][0] == "flag", alone[name][1]),
+        reverse=True,
+    )
+    causes = [PROVENANCE] * credentials.prove_ai + fired
+    return Judgement(
+        verdict="flag" if credentials.prove_ai else verdict(scores, cards),
+        forgery_score=forgery_score(scores, cards),
+        reason=" ".join(REASONS[cause] for cause in causes) or (NOTHING_FOUND if scores else NOT_JUDGED),
+        detector=causes[0] if causes else None,
+        regions=results[causes[0]].finding.regions if causes and causes[0] in results else (),
+    )
 
 
 def forgery_score(scores: Mapping[str, float], cards: Mapping[str, Card]) -> float | None:

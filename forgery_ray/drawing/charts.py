@@ -1,18 +1,18 @@
 """A row of charts, saved as one picture."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from forgery_ray import storage
+Save = Callable[[bytes], Any]  # Takes the PNG.
 
 
 @contextmanager
-def charts(uri: str, titles: Sequence[str]) -> Iterator[Sequence[Any]]:
+def charts(save: Save, titles: Sequence[str]) -> Iterator[Sequence[Any]]:
     with rc_context({"text.parse_math": False}):  # A dataset's name may hold a dollar sign.
         figure = Figure((4.4 * len(titles), 4), layout="constrained")
         axes = figure.subplots(1, len(titles), squeeze=False)[0]
@@ -24,4 +24,4 @@ def charts(uri: str, titles: Sequence[str]) -> Iterator[Sequence[Any]]:
                 chart.legend(fontsize="small")
         content = io.BytesIO()
         figure.savefig(content, format="png", dpi=110)
-    storage.write_bytes(uri, content.getvalue())
+    save(content.getvalue())

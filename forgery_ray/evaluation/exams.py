@@ -1,6 +1,6 @@
 """A run's labelled rows, as one test for each detector."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,8 @@ from forgery_ray.runs.output import RunOutput
 from forgery_ray.runs.summary import RunSummary
 from forgery_ray.sources.source import group_of
 
-COLUMNS = (*metrics.COLUMNS, "uri", "sha256", "group", "mask", "pixel_counts")
+SCORE_COLUMNS = metrics.COLUMNS
+COLUMNS = (*SCORE_COLUMNS, "uri", "sha256", "group", "mask", "pixel_counts")
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,9 @@ class Exam:
         }
 
 
-def exams_of(folder: str, summary: RunSummary) -> Iterator[Exam]:
+def exams_of(folder: str, summary: RunSummary, columns: Sequence[str] = COLUMNS) -> Iterator[Exam]:
     """Those with both classes. A detector takes the labels that it learns, and the combination takes all."""
-    labelled = RunOutput(folder).labelled_rows(COLUMNS, summary.model_version)
+    labelled = RunOutput(folder).labelled_rows(columns, summary.model_version)
     data, detectors = storage.short_name(summary.settings["input"]), summary.detectors
     thresholds = {name: about.thresholds for name, about in detectors.items()}
     origins = {

@@ -42,14 +42,15 @@ def run_evaluation(settings: EvaluateSettings) -> dict[str, Any]:
             robustness += _robustness(folder, summary, own)
 
     pictures, results = [], [exam.figures() for exam in exams]
+
+    def saver(name: str) -> plots.Save:
+        pictures.append(name)
+        return lambda content: storage.write_bytes(storage.join(output, name), content)
+
     for detector in dict.fromkeys(exam.detector for exam in exams):
-        pictures.append(f"curves-{detector}.png")
-        plots.draw_curves(
-            storage.join(output, pictures[-1]), [exam for exam in exams if exam.detector == detector]
-        )
+        plots.draw_curves(saver(f"curves-{detector}.png"), [e for e in exams if e.detector == detector])
     if robustness:
-        pictures.append("robustness.png")
-        plots.draw_robustness(storage.join(output, pictures[-1]), robustness)
+        plots.draw_robustness(saver("robustness.png"), robustness)
     for number, (exam, result) in enumerate(zip(exams, results, strict=True), 1):
         name = f"gallery-{number}-{exam.detector}.png"
         result["gallery"] = name if plots.draw_gallery(storage.join(output, name), exam) else None

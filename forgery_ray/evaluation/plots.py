@@ -13,7 +13,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from forgery_ray import storage
-from forgery_ray.drawing.charts import charts
+from forgery_ray.drawing.charts import Save, charts
 from forgery_ray.drawing.sheets import write_sheet
 from forgery_ray.errors import ItemError
 from forgery_ray.evaluation.exams import Exam
@@ -30,8 +30,8 @@ STRENGTH_NAMES = {
 }
 
 
-def draw_curves(uri: str, exams: Sequence[Exam]) -> None:
-    with charts(uri, ["ROC", "Precision and recall", "Calibration"]) as (roc, precision, calibration):
+def draw_curves(save: Save, exams: Sequence[Exam]) -> None:
+    with charts(save, ["ROC", "Precision and recall", "Calibration"]) as (roc, precision, calibration):
         for exam in exams:
             roc.plot(*roc_curve(exam.forged, exam.scores)[:2], label=f"{exam.model} on {exam.data}")
             precision.step(
@@ -49,11 +49,11 @@ def draw_curves(uri: str, exams: Sequence[Exam]) -> None:
         calibration.set(xlabel="Mean score", ylabel="Share that is forged, in this data")
 
 
-def draw_robustness(uri: str, entries: Sequence[dict[str, Any]]) -> None:
+def draw_robustness(save: Save, entries: Sequence[dict[str, Any]]) -> None:
     lines = defaultdict[str, dict[str, list]](lambda: defaultdict(list))
     for entry in entries:
         lines[entry["kind"]][f"{entry['model']} on {entry['data']}"].append(entry)
-    with charts(uri, list(lines)) as axes:
+    with charts(save, list(lines)) as axes:
         for chart, (kind, own) in zip(axes, lines.items(), strict=True):
             for name, points in own.items():
                 (line,) = chart.plot(

@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pillow_heif
@@ -38,7 +39,13 @@ PngImagePlugin.MAX_TEXT_CHUNK = (
 )  # Editors write more than the default 1 MB of XMP.
 
 
-def decode(content: bytes, max_pixels: int = MAX_PIXELS) -> tuple[Picture, str]:
+class Decoded(NamedTuple):
+    picture: Picture
+    format: str
+    xmp: bytes
+
+
+def decode(content: bytes, max_pixels: int = MAX_PIXELS) -> Decoded:
     """The first frame as a viewer shows it, and the format that the content is in."""
     try:
         if content[4:12] in BRANDS and _declared_pixels(content) > max_pixels:
@@ -47,9 +54,9 @@ def decode(content: bytes, max_pixels: int = MAX_PIXELS) -> tuple[Picture, str]:
         if image.width * image.height > max_pixels:
             raise Image.DecompressionBombError
         load_whole(image, content)
-        image_format, orientation = str(image.format), _orientation(image)
+        image_format, orientation, xmp = str(image.format), _orientation(image), _xmp(image)
         image = _rgb(image)  # In two steps, so that a large image is held twice at most.
-        return Picture(_upright(image, orientation)), image_format
+        return Decoded(Picture(_upright(image, orientation)), image_format, xmp)
     except UnidentifiedImageError as error:
         if content.startswith(SIGNATURES) or content[4:12] in BRANDS or content[8:12] == b"WEBP":
             raise ItemError(
@@ -76,6 +83,11 @@ def _orientation(image: Image.Image) -> object:
     with suppress(Exception):
         return image.getexif().get(ExifTags.Base.Orientation)
     return None
+
+
+def _xmp(image: Image.Image) -> bytes:
+    xmp = image.info.get("xmp") or image.info.get("XML:com.adobe.xmp")
+    return xmp if isinstance(xmp, bytes) else str(xmp or "").encode(errors="replace")
 
 
 def _upright(image: Image.Image, orientation: object) -> Image.Image:

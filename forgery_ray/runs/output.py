@@ -14,7 +14,7 @@ from forgery_ray import storage
 from forgery_ray.errors import UsageError
 from forgery_ray.runs.summary import RunSummary
 
-RESULT_FILES = ("metrics.json", "metrics.parquet")
+RESULT_FILES = ("metrics.json", "metrics.parquet", "report.html")
 PART_NAME = re.compile(r"part-(\d{6})\.parquet")
 
 
@@ -22,6 +22,7 @@ class RunOutput:
     def __init__(self, folder: str, write_seconds: float = storage.WRITE_SECONDS) -> None:
         self.folder, self.write_seconds = folder, write_seconds
         self.summary_uri = storage.join(folder, "run.json")
+        self.metrics_uri, self._metrics_table_uri, self.report_uri = self._result_uris()
         self._verdicts = storage.join(folder, "verdicts")
 
     def check_is_ours(self) -> None:
@@ -51,10 +52,13 @@ class RunOutput:
         except (ValueError, KeyError, TypeError) as error:
             raise _foreign(self.summary_uri) from error
 
-    def read_finished_summary(self) -> RunSummary:
+    def read_existing_summary(self) -> RunSummary:
         if (summary := self.read_summary()[0]) is None:
             raise UsageError(f"{self.folder} does not hold a forgery-ray run.")
-        if not summary.complete:
+        return summary
+
+    def read_finished_summary(self) -> RunSummary:
+        if not (summary := self.read_existing_summary()).complete:
             raise UsageError(f"The run in {self.folder} is not complete.")
         return summary
 
@@ -93,10 +97,10 @@ class RunOutput:
 
     def write_metrics(self, document: dict, table: pa.Table) -> None:
         as_json = f"{json.dumps(document, indent=2)}\n".encode()
-        for uri, content in zip(self._result_uris(), (as_json, as_parquet([table])), strict=True):
-            storage.write_bytes(uri, content, self.write_seconds)
+        storage.write_bytes(self.metrics_uri, as_json, self.write_seconds)
+        storage.write_bytes(self._metrics_table_uri, as_parquet([table]), self.write_seconds)
 
-    def delete_metrics(self) -> None:
+    def delete_results(self) -> None:
         for uri in filter(storage.is_file, self._result_uris()):
             storage.delete(uri)
 

@@ -15,6 +15,8 @@ PIXEL_COUNTS = pa.struct(
     [("detector", pa.string()), *((name, pa.list_(pa.int32())) for name in ("inside", "outside"))]
 )
 
+EDGES = ("left", "top", "right", "bottom")
+
 SCHEMA = pa.schema(
     [
         ("uri", pa.string()),
@@ -24,6 +26,9 @@ SCHEMA = pa.schema(
         ("verdict", pa.string()),
         ("forgery_score", pa.float64()),
         *((f"{detector}_score", pa.float64()) for detector in DETECTORS),
+        ("reason", pa.string()),
+        ("detector", pa.string()),
+        ("regions", pa.list_(pa.struct((edge, pa.int32()) for edge in EDGES))),
         ("label", pa.string()),
         ("shard", pa.string()),
         ("width", pa.int32()),
@@ -34,6 +39,7 @@ SCHEMA = pa.schema(
         ("provenance", pa.string()),
         ("declared_ai", pa.bool_()),
         ("pdq", pa.string()),
+        ("fine_hash", pa.string()),
         ("pixel_counts", pa.list_(PIXEL_COUNTS)),
         ("model_version", pa.string()),
         ("screened_at", pa.timestamp("us", "UTC")),

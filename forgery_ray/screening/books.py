@@ -1,23 +1,21 @@
 """A run's bookkeeping: which inputs need work, and what each answer does to the rows."""
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Generator
-from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING, Any
+from contextlib import ExitStack
+from typing import Any
 
 import pyarrow as pa
 
 from forgery_ray.errors import JobFailed, UsageError
+from forgery_ray.runs.database import spilling_database
 from forgery_ray.runs.output import RunOutput
 from forgery_ray.runs.rows import ANSWER, EARLIER, UNCHANGED, conformed, output_names
 from forgery_ray.runs.summary import Inputs
+from forgery_ray.screening.ledger import DATABASE, Ledger
 from forgery_ray.screening.parts import Parts
 from forgery_ray.sources.source import PLACE, Source
 from forgery_ray.storage import FETCH_ERROR_CODES
-
-if TYPE_CHECKING:
-    from forgery_ray.screening.ledger import Ledger
 
 LISTING_ROWS = 1024
 # So many of these in a row are an outage or a broken machine, and not a property of the images.
@@ -114,11 +112,8 @@ class Books:
 
     def _remember(self, part: int, rows: pa.Table) -> None:
         if self._ledger is None:
-            from forgery_ray.screening.ledger import Ledger  # A first run has no need to load DuckDB.
-
-            folder = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="forgery-ray-"))
-            ledger = Ledger(self._columns, self._identity, self._model_version, folder)
-            self._ledger = self._resources.enter_context(closing(ledger))
+            database = self._resources.enter_context(spilling_database(**DATABASE))
+            self._ledger = Ledger(self._columns, self._identity, self._model_version, database)
         self._ledger.remember(part, rows)
 
 

@@ -9,28 +9,30 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from multiprocessing.connection import Connection, Pipe
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 
 from forgery_ray.detectors.card import Card
 from forgery_ray.detectors.panel import Looks, detectors_of, look
 from forgery_ray.errors import ItemError, JobFailed
+from forgery_ray.images import hashes, provenance
 from forgery_ray.images.alterations import altered
 from forgery_ray.images.decode import decode
 from forgery_ray.images.masks import Mask, read_mask
 
 ATTEMPTS = 2  # One death may be the machine's doing.
 START_ATTEMPTS = 3
+CREDENTIALS_SECONDS = 10
 
 
 class Seen(NamedTuple):
-    width: int
-    height: int
-    format: str
+    cells: dict[str, Any]  # Of its row.
+    fine_hash: str
     looks: Looks
     frame: tuple[int, int]  # As the detectors saw it, after any alteration.
     mask: Mask | None
+    credentials: provenance.Credentials = provenance.ABSENT
 
 
 class Decoder:
@@ -39,10 +41,20 @@ class Decoder:
         self._start()
 
     def __call__(self, content: bytes, mask: bytes | None, max_pixels: int, seconds: float) -> Seen:
+        seen = Seen(*self._ask("image", seconds, content, mask, max_pixels))
+        if not provenance.may_have_credentials(content):
+            return seen
+        try:  # Apart from the image, so that credentials which crash their reader do not cost it its scores.
+            credentials = self._ask("credentials", min(seconds, CREDENTIALS_SECONDS), content)
+        except ItemError:
+            credentials = provenance.DAMAGED
+        return seen._replace(credentials=credentials)
+
+    def _ask(self, task: str, seconds: float, *arguments: Any) -> Any:
         for _ in range(ATTEMPTS):
             self._wait_until_ready()
             try:
-                self._pipe.send((content, mask, max_pixels, seconds))
+                self._pipe.send((task, seconds, *arguments))
                 if not self._pipe.poll(seconds):
                     self._restart()
                     raise ItemError("timed_out", f"Decoding the image took more than {seconds:g} s.")
@@ -52,7 +64,7 @@ class Decoder:
                 continue
             if isinstance(answer, ItemError):
                 raise answer
-            return Seen(*answer)
+            return answer
         raise ItemError("decoder_crashed", "The image crashed the decoder, or took all of its memory.")
 
     def close(self) -> None:
@@ -113,13 +125,18 @@ def _serve(pipe: Connection) -> None:
     detectors = detectors_of(cards)
     pipe.send(True)
 
-    def answer(content: bytes, mask: bytes | None, max_pixels: int, seconds: float) -> tuple | ItemError:
+    def see(content: bytes, mask: bytes | None, max_pixels: int) -> tuple:
+        picture, image_format, xmp = decode(content, max_pixels)
+        shown = altered(picture, alteration)
+        cells = {"width": picture.width, "height": picture.height, "format": image_format}
+        cells |= {"pdq": hashes.pdq(picture), "declared_ai": provenance.xmp_declares_ai(xmp)}
+        truth = read_mask(mask, picture.width, picture.height, max_pixels) if mask else None
+        return cells, hashes.fine_hash(picture), look(detectors, shown), (shown.width, shown.height), truth
+
+    def answer(task: str, seconds: float, *arguments: Any) -> tuple | ItemError:
         signal.alarm(math.ceil(seconds) + 5)  # Ends a hang whose worker has been killed.
         try:
-            picture, image_format = decode(content, max_pixels)
-            size, shown = (picture.width, picture.height), altered(picture, alteration)
-            truth = read_mask(mask, *size, max_pixels) if mask else None
-            return *size, image_format, look(detectors, shown), (shown.width, shown.height), truth
+            return see(*arguments) if task == "image" else provenance.read_credentials(*arguments)
         except ItemError as error:
             return ItemError(error.code, str(error))
         except Exception as error:

@@ -11,6 +11,7 @@ from forgery_ray import storage
 from forgery_ray.detectors.bundle import PACKAGED, Model, load_models, model_version
 from forgery_ray.errors import ForgeryRayError, JobFailed, UsageError, root_cause
 from forgery_ray.progress import Progress
+from forgery_ray.reporting.report import write_report
 from forgery_ray.runs.output import RunOutput
 from forgery_ray.runs.summary import DetectorSummary, RunSummary, Timings, failure_of
 from forgery_ray.screening.backlog import Backlog
@@ -67,13 +68,16 @@ def _run(settings: ScreenSettings, workers: Workers, summary: RunSummary, folder
     try:
         storage.remove_partial_files(folder)
         if settings.overwrite:
-            output.delete_metrics()
+            output.delete_results()
             output.delete_rows()
         books = Books(output, source, identity, summary.model_version)
         summary.inputs, summary.counts = books.inputs, books.parts.counts()
         _screen(books, workers, lease, summary, settings)
         _write_metrics(output, summary)
-        _finish(lease, summary, failure_of(summary.counts, summary.inputs, settings.max_error_rate))
+        failure = failure_of(summary.counts, summary.inputs, settings.max_error_rate)
+        if not summary.alteration:
+            write_report(output, summary.model_copy(update={"complete": not failure, "failure": failure}))
+        _finish(lease, summary, failure)
     except BaseException as error:
         is_interrupt = not isinstance(error, Exception)
         cause = str(error) if isinstance(error, ForgeryRayError) else root_cause(error)
@@ -175,7 +179,7 @@ def _screen(
 
 def _write_metrics(output: RunOutput, summary: RunSummary) -> None:
     if not summary.counts.labels:
-        output.delete_metrics()
+        output.delete_results()
         return
     from forgery_ray.evaluation import metrics  # scikit-learn takes a second to import.
 

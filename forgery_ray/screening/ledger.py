@@ -10,7 +10,7 @@ import pyarrow as pa
 from forgery_ray.runs.rows import EARLIER
 from forgery_ray.sources.source import PLACE
 
-MEMORY_LIMIT = "200MB"
+DATABASE = {"memory_limit": "200MB", "threads": 2, "preserve_insertion_order": False}
 TABLE_ROWS = 4096
 ABOUT_ROWS = ("file_version", "sha256", "model_version", "error_code")
 
@@ -21,22 +21,19 @@ class Ledger:
     An item is known by its `identity` columns. Where several share them, those that agree in more pair first.
     """
 
-    def __init__(self, columns: pa.Schema, identity: Sequence[str], model_version: str, folder: str) -> None:
+    def __init__(
+        self,
+        columns: pa.Schema,
+        identity: Sequence[str],
+        model_version: str,
+        database: duckdb.DuckDBPyConnection,
+    ) -> None:
         self._columns, self._model_version = columns, model_version
         self._items = columns.append(PLACE)
         self._names = [f"c{number}" for number in range(len(columns))]  # Users' names never enter SQL.
         self._identity = [self._names[columns.names.index(name)] for name in identity]
         self._hashes: list[np.ndarray] = []
-        self._sql = duckdb.connect(
-            config={
-                "temp_directory": folder,
-                "memory_limit": MEMORY_LIMIT,
-                "threads": 2,
-                "preserve_insertion_order": False,
-                "autoinstall_known_extensions": False,
-            }
-        )
-        self._sql.execute("SET enable_progress_bar = false")
+        self._sql = database
         self._sql.from_arrow(self._items.empty_table().rename_columns([*self._names, "place"])).create(
             "listed"
         )
@@ -99,9 +96,6 @@ class Ledger:
                 """
             ).fetchall()
         )
-
-    def close(self) -> None:
-        self._sql.close()
 
     def _pair(self) -> None:
         self._sql.execute("CREATE TABLE pairs (item BIGINT, earlier_row BIGINT, same_columns BOOLEAN)")

@@ -17,7 +17,7 @@ import pyarrow as pa
 from forgery_ray import storage
 from forgery_ray.detectors.maps import Mapper
 from forgery_ray.detectors.panel import Panel, Result
-from forgery_ray.detectors.verdict import forgery_score, verdict
+from forgery_ray.detectors.verdict import RAISED, judgement
 from forgery_ray.errors import ItemError
 from forgery_ray.evaluation.pixels import pixel_counts
 from forgery_ray.images.decode import MAX_BYTES, MAX_PIXELS
@@ -191,13 +191,7 @@ class Screener:
         with self._decoders.borrowed() as decoder:
             if not self._is_out_of_time():
                 seen = decoder(content, task.mask, limits.pixels, limits.timeouts * self._timeouts.decode)
-                task.answer |= {
-                    "status": "ok",
-                    "width": seen.width,
-                    "height": seen.height,
-                    "format": seen.format,
-                }
-                task.seen = seen
+                task.answer["status"], task.seen = "ok", seen
 
     def _score(self, group: list[_Task]) -> None:
         try:
@@ -206,13 +200,24 @@ class Screener:
             for task in group:
                 self._score([task]) if len(group) > 1 else task.fail(error)
             return
-        cards = self.panel.cards
         for task, results in zip(group, judged, strict=True):
-            scores = {detector: result.score for detector, result in results.items()}
-            task.answer |= {f"{detector}_score": score for detector, score in scores.items()}
-            task.answer |= {"forgery_score": forgery_score(scores, cards), "verdict": verdict(scores, cards)}
-            if task.seen and (mask := task.seen.mask) is not None:
-                task.answer["pixel_counts"] = list(self._pixel_counts(results, task.seen.frame, mask))
+            task.answer |= self._cells(task.seen, results) if task.seen else {}
+
+    def _cells(self, seen: Seen, results: dict[str, Result]) -> dict[str, Any]:
+        found, credentials = judgement(results, self.panel.cards, seen.credentials), seen.credentials
+        zoom = np.tile(np.divide((seen.cells["width"], seen.cells["height"]), seen.frame), 2)
+        return {
+            **seen.cells,
+            **found._asdict(),
+            **{f"{detector}_score": result.score for detector, result in results.items()},
+            "regions": [tuple(np.rint(box * zoom).astype(int).tolist()) for box in found.regions],
+            "provenance": credentials.state,
+            "declared_ai": seen.cells["declared_ai"] or credentials.declare_ai,
+            "fine_hash": seen.fine_hash if found.verdict in RAISED else None,
+            "pixel_counts": None
+            if seen.mask is None
+            else [*self._pixel_counts(results, seen.frame, seen.mask)],
+        }
 
     def _pixel_counts(self, results: dict[str, Result], frame: tuple[int, int], mask: Mask) -> Iterator[dict]:
         for detector in self.panel.cards:

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ def write_events(folder: str, record: Record) -> None:
 def write_picture(uri: str, history: Sequence[Record], kept_epoch: int) -> None:
     from forgery_ray.drawing.charts import charts
 
-    with charts(uri, list(CURVES.values())) as axes:
+    with charts(partial(storage.write_bytes, uri), list(CURVES.values())) as axes:
         for chart, name in zip(axes, CURVES, strict=True):
             for part, colour in (("train", "C0"), ("validation", "C1")):
                 points = {r["epoch"]: values[part] for r in history if part in (values := _values(r, name))}

@@ -1,0 +1,106 @@
+"""The images that thresholds are set on. A review queue holds only high scores, so it is no sample."""
+
+import logging
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from forgery_ray import storage
+from forgery_ray.errors import UsageError
+from forgery_ray.labels import AUTHENTIC, QUEUE_COLUMN
+from forgery_ray.runs.database import verdicts_of
+from forgery_ray.runs.output import RunOutput
+from forgery_ray.runs.summary import RunSummary
+from forgery_ray.settings import CalibrateSettings
+from forgery_ray.sources.inputs import open_source
+from forgery_ray.sources.source import Item
+
+log = logging.getLogger(__name__)
+
+
+class Sample(NamedTuple):
+    summary: RunSummary
+    rows: pa.Table  # One for each different file.
+    is_random: bool  # Otherwise its forgeries are those with the highest scores.
+
+
+def sample_of(settings: CalibrateSettings) -> Sample:
+    if settings.decisions:
+        return _traffic(settings.run, _decisions_in(settings.decisions))
+    if storage.is_file(settings.run):
+        decisions = _decisions_in(settings.run)
+        return _traffic(_reviewed_run(decisions, settings.run), decisions)
+    run = RunOutput(settings.run)
+    summary = run.read_finished_summary()
+    columns = ["sha256", "label", *_score_columns(summary)]
+    rows = run.labelled_rows([*columns, "uri", "forgery_score", QUEUE_COLUMN], summary.model_version)
+    if QUEUE_COLUMN in rows.column_names:
+        is_queued = pa.array([bool(each) for each in rows[QUEUE_COLUMN].to_pylist()], pa.bool_())
+        if 0 < is_queued.true_count == len(rows):
+            return _traffic_of_screened_queue(
+                rows.select(["uri", "label", QUEUE_COLUMN]).to_pylist(), summary, run
+            )
+        log.warning("%d images came from a review queue, and are left out.", is_queued.true_count)
+        rows = rows.filter(pc.invert(is_queued))
+    scored = rows.filter(pc.field("forgery_score").is_valid())
+    return Sample(summary, scored.group_by(columns, use_threads=False).aggregate([]), is_random=True)
+
+
+def _decisions_in(manifest: str) -> list[Item]:
+    return [item for item in open_source(manifest, manifest).items() if item.get("label")]
+
+
+def _reviewed_run(decisions: Iterable[Item], origin: str) -> str:
+    runs = {str(decision.get(QUEUE_COLUMN) or "") for decision in decisions}
+    if len(runs) != 1 or RunOutput(run := runs.pop() or origin).read_summary()[0] is None:
+        raise UsageError(
+            f"{origin} does not name one existing run in a `{QUEUE_COLUMN}` column. Images chosen by "
+            "score are no random sample: give the whole run as RUN, and the decisions as --decisions."
+        )
+    return run
+
+
+def _traffic_of_screened_queue(decisions: list[Item], queue: RunSummary, run: RunOutput) -> Sample:
+    sample = _traffic(_reviewed_run(decisions, run.folder), decisions)
+    weights = [
+        {name: d.weights_sha256 for name, d in own.detectors.items()} for own in (queue, sample.summary)
+    ]
+    if weights[0] != weights[1]:
+        raise UsageError(
+            f"{run.folder} holds a review queue, which is no random sample, and other models chose it. "
+            "Screen all the traffic with these models, and calibrate on that run with --decisions."
+        )
+    return sample
+
+
+def _traffic(folder: str, decisions: list[Item]) -> Sample:
+    """Every file that nobody called forged counts as authentic. A forgery among them errs high."""
+    run = RunOutput(folder)
+    summary = run.read_finished_summary()
+    scores = ", ".join(f"max({column}) AS {column}" for column in _score_columns(summary))
+    marks = pa.Table.from_pylist(decisions, pa.schema({"uri": pa.string(), "label": pa.string()}))
+    with verdicts_of(run) as database:
+        if QUEUE_COLUMN in database.table("verdicts").columns:
+            raise UsageError(
+                f"{folder} holds a review queue. With decisions, RUN is the run that they were made on."
+            )
+        database.register("marks", marks)
+        rows = database.sql(
+            f"""
+            SELECT coalesce(min(marks.label), min(verdicts.label), $2) AS label,
+                count(marks.uri) AS marked, {scores}
+            FROM verdicts LEFT JOIN marks USING (uri)
+            WHERE model_version = $1 AND forgery_score IS NOT NULL GROUP BY sha256 ORDER BY sha256
+            """,
+            params=[summary.model_version, AUTHENTIC],
+        ).to_arrow_table()
+    if not (marked := rows["marked"].to_numpy().sum()):
+        raise UsageError(f"None of the decisions is about a scored image of {folder}.")
+    log.info("Using all of %s with %d decisions. Its undecided images count as authentic.", folder, marked)
+    return Sample(summary, rows, is_random=False)
+
+
+def _score_columns(summary: RunSummary) -> list[str]:
+    return [f"{name}_score" for name in summary.detectors]

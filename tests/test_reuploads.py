@@ -1,0 +1,52 @@
+import numpy as np
+import pdqhash
+import pytest
+from making import encoded, photo, write_files
+from PIL import ImageDraw
+from runs import rows_of
+
+from forgery_ray.images import hashes
+from forgery_ray.images.picture import Picture
+from forgery_ray.reporting import review_queue
+from forgery_ray.runs.database import verdicts_of
+from forgery_ray.runs.output import RunOutput
+
+
+def queue_of(folder):
+    with verdicts_of(RunOutput(str(folder))) as database:
+        return review_queue.review_queue(database).entries
+
+
+def distance(one, other):
+    return (int(one, 16) ^ int(other, 16)).bit_count()
+
+
+@pytest.mark.parametrize(("size", "most"), [((500, 375), 0), ((3000, 2000), 10)])
+def test_pdq_is_the_reference_hash_in_its_usual_spelling(size, most):
+    image = photo(1, size)
+    bits = "".join(map(str, pdqhash.compute(np.asarray(image))[0]))
+    assert distance(hashes.pdq(Picture(image)), f"{int(bits, 2):064x}") <= most
+
+
+def test_copies_are_one_entry_and_an_edited_copy_is_its_own(screen, tmp_path, monkeypatch):
+    original = photo(0, (640, 480), tint=90)
+    files = {f"same{n}": encoded(original) for n in range(5)}
+    files |= {f"saved{quality}": encoded(original, "JPEG", quality=quality) for quality in (70, 90)}
+    files |= {"half": encoded(original.resize((320, 240)), "WEBP"), "other": encoded(photo(1, tint=90))}
+    for name, left in (("edited", 100), ("edited elsewhere", 400)):
+        edited = original.copy()
+        ImageDraw.Draw(edited).rectangle((left, 100, left + 14, 114), "green")
+        files[name] = encoded(edited)
+    screen(write_files(tmp_path / "in", files), tmp_path / "out")
+
+    rows = {row["uri"].rpartition("/")[2]: row for row in rows_of(tmp_path / "out")}
+    assert {row["verdict"] for row in rows.values()} == {"review"}
+    assert distance(rows["edited"]["pdq"], rows["same0"]["pdq"]) <= review_queue.PDQ_MATCH
+    groups = [
+        sorted(row["uri"].rpartition("/")[2] for row in entry.rows) for entry in queue_of(tmp_path / "out")
+    ]
+    copies = ["half", *(f"same{n}" for n in range(5)), "saved70", "saved90"]
+    assert sorted(groups) == [["edited"], ["edited elsewhere"], copies, ["other"]]
+
+    monkeypatch.setattr(review_queue, "MOST_COPIES_LISTED", 2)
+    assert max((entry.uploads, len(entry.rows)) for entry in queue_of(tmp_path / "out")) == (8, 2)
