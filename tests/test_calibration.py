@@ -124,7 +124,7 @@ def test_a_bundle_with_other_weights_is_refused(bundle, tmp_path):
     assert (other / "splice.json").read_bytes() == (bundle / "splice.json").read_bytes()
 
 
-def test_a_review_queue_sets_the_thresholds_of_the_traffic_that_it_came_from(bundle, tmp_path):
+def test_a_review_queue_sets_the_thresholds_of_the_traffic_that_it_came_from(bundle, tmp_path, caplog):
     expected = forgery_ray.calibrate(write_run(tmp_path / "labelled", bundle), tmp_path / "expected")
     rows = [row | {"uri": f"/{row['sha256']}"} for row in rows_of(write_run(tmp_path / "traffic", bundle))]
     highest = sorted(rows, key=lambda row: -row["forgery_score"])[:700]
@@ -140,6 +140,10 @@ def test_a_review_queue_sets_the_thresholds_of_the_traffic_that_it_came_from(bun
     assert levels(forgery_ray.calibrate(tmp_path / "decisions.csv", tmp_path / "new")) == pytest.approx(
         levels(expected)
     )
+    (tmp_path / "one.csv").write_text(f"uri,label\n{queue[0]['uri']},splice\n")
+    caplog.clear()
+    cards = forgery_ray.calibrate(tmp_path / "traffic", tmp_path / "few", decisions=tmp_path / "one.csv")
+    assert (cards[0].calibration.basis["assumed_authentic"], "undecided" in caplog.text) == (2099, True)
     shutil.rmtree(tmp_path / "traffic")
     with pytest.raises(forgery_ray.UsageError, match="no random sample"):
         forgery_ray.calibrate(tmp_path / "decisions.csv", tmp_path / "other")

@@ -63,6 +63,8 @@ def test_credentials_are_found_in_each_container(format):
 def test_a_generated_part_counts_and_a_mere_input_does_not(relationship, declares):
     content = signed(BLUE, "digitalCapture", part=(signed(RED), relationship))
     assert read_credentials(content) == ("valid", declares)
+    broken = signed(BLUE, "digitalCapture", part=(signed(RED) + b"more", relationship))
+    assert not read_credentials(broken).prove_ai
 
 
 def test_credentials_stay_intact_when_their_certificate_expires():

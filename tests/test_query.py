@@ -15,7 +15,7 @@ import forgery_ray
 from forgery_ray.cli import app
 from infra.servers import ROOT
 
-UPLOADERS = ["=1+1", 'ann, "the" \x1b[2J[bold]', "-x"]
+UPLOADERS = ["=1+1", 'ann, "the" \x1b[2J[bold]', "-x;=1"]
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def run(screen, root):
         for n in range(3)
     }
     text = io.StringIO()
-    csv.writer(text).writerows([["uri", "uploader"], *zip(files, UPLOADERS, strict=True), ["gone.jpg", "-x"]])
+    csv.writer(text).writerows([["uri", "uploader"], *zip(files, UPLOADERS, strict=True), ["gone.jpg", "bo"]])
     write_files(f"{root}/in", files | {"m.csv": text.getvalue().encode()})
     screen(f"{root}/in/m.csv", f"{root}/it's [1]*")
     return f"{root}/it's [1]*"
@@ -42,7 +42,7 @@ def test_the_table_is_the_rows_and_csv_holds_no_formula(run):
         ["uploader", "'=n"],
         ["'=1+1", "-1"],
         [UPLOADERS[1], "-1"],
-        ["'-x", "-1"],
+        ["'-x;'=1", "-1"],
     ]
     assert [row[0] for row in csv.reader(io.StringIO(piped(run, sql, "--raw").stdout))][1:] == UPLOADERS
 

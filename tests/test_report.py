@@ -115,12 +115,11 @@ def test_decisions_survive_a_reload_and_become_a_manifest(run, opened, screen, t
     for name in order:
         page.keyboard.press(keys[name])
     page.locator(".entry", has_text="/3.jpg").click()
-    page.keyboard.press("u")
+    page.keyboard.press("x")
+    page.locator(".entry", has_text="/1.jpg").click()
+    page.keyboard.type("au")  # A slip, taken back.
     page.reload()
     expect(page.locator("#progress")).to_have_text("3 of 4 decided")
-    page.locator(".entry", has_text="/1.jpg").click()
-    page.click("#copies summary")
-    page.locator("#copies li", has_text="and again").locator("select").select_option("tampered")
 
     records = exported(page, tmp_path / "decisions.csv")
     assert not [cell for record in records for cell in (*record, *record.values()) if cell.startswith("=")]
@@ -130,7 +129,7 @@ def test_decisions_survive_a_reload_and_become_a_manifest(run, opened, screen, t
         MARKUP: "splice",
         "1.jpg": "copy_move",
         "again.jpg": "copy_move",
-        "and again.jpg": "tampered",
+        "and again.jpg": "copy_move",
         "2.jpg": "authentic",
     }
     assert items["1.jpg"]["group"] == items["again.jpg"]["group"] != items["2.jpg"]["group"]
@@ -150,6 +149,29 @@ def test_decisions_survive_a_reload_and_become_a_manifest(run, opened, screen, t
     screen(tmp_path / "in/m.csv", run)
     page.reload()
     assert len(exported(page, tmp_path / "later.csv")) == 4  # The changed file has lost its decision.
+    sample = sample_of(CalibrateSettings(bundle=tmp_path / "new", run=tmp_path / "decisions.csv"))
+    assert (~sample.is_assumed).sum() == 4  # Two decisions that still hold, and the input's two labels.
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.click("#forget")
+    page.reload()
+    expect(page.locator("#export")).to_be_disabled()
+
+
+def test_a_look_alike_is_shown_and_takes_a_decision_only_on_request(screen, opened, tmp_path):
+    original, edited = photo(0, (1600, 1200), tint=90), photo(0, (1600, 1200), tint=90)
+    edited.paste(original.crop((0, 0, 6, 6)), (800, 600))  # Too small for any hash.
+    files = {f"{quality}.jpg": encoded(original, "JPEG", quality=quality) for quality in (80, 85, 90)}
+    screen(write_files(tmp_path / "in", files | {"edited.jpg": encoded(edited, "JPEG")}), tmp_path / "out")
+    forgery_ray.report(tmp_path / "out", thumbnails=True)
+    page = opened(tmp_path / "out")
+    assert (page.locator("#list .entry").count(), page.locator("#files img").count()) == (1, 4)
+    page.locator("#files .entry", has_text="edited").click()
+    page.keyboard.press("t")
+    assert len(exported(page, tmp_path / "one.csv")) == 1
+    expect(page.locator("#progress")).to_have_text("0 of 1 decided")
+    page.keyboard.press("Shift+A")
+    labels = {line["uri"].rpartition("/")[2]: line["label"] for line in exported(page, tmp_path / "all.csv")}
+    assert labels == dict.fromkeys(files, "authentic") | {"edited.jpg": "tampered"}
 
 
 def test_thumbnails_show_the_screened_files_with_their_evidence(run, opened, tmp_path):

@@ -43,10 +43,16 @@ def test_copies_are_one_entry_and_an_edited_copy_is_its_own(screen, tmp_path, mo
     assert {row["verdict"] for row in rows.values()} == {"review"}
     assert distance(rows["edited"]["pdq"], rows["same0"]["pdq"]) <= review_queue.PDQ_MATCH
     groups = [
-        sorted(row["uri"].rpartition("/")[2] for row in entry.rows) for entry in queue_of(tmp_path / "out")
+        sorted(row["uri"].rpartition("/")[2] for file in entry for row in file.get("copies", [file]))
+        for entry in queue_of(tmp_path / "out")
     ]
     copies = ["half", *(f"same{n}" for n in range(5)), "saved70", "saved90"]
     assert sorted(groups) == [["edited"], ["edited elsewhere"], copies, ["other"]]
 
-    monkeypatch.setattr(review_queue, "MOST_COPIES_LISTED", 2)
-    assert max((entry.uploads, len(entry.rows)) for entry in queue_of(tmp_path / "out")) == (8, 2)
+    monkeypatch.setattr(review_queue, "COPIES_BYTES", 0)  # Copies never take another picture's place.
+    assert sorted(sum(file["uploads"] for file in entry) for entry in queue_of(tmp_path / "out")) == [
+        1,
+        1,
+        1,
+        8,
+    ]

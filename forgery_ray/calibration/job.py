@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 def run_calibration(settings: CalibrateSettings) -> list[Card]:
     with storage.as_usage_error():
-        summary, rows, is_random = sample_of(settings)
+        summary, rows, is_assumed = sample_of(settings)
         detectors = summary.detectors
         storage.check_can_be_folder(settings.bundle)
         models = [_model(name, about, settings.bundle) for name, about in detectors.items()]
@@ -46,11 +46,22 @@ def run_calibration(settings: CalibrateSettings) -> list[Card]:
         turns = thresholds.turns_allowed(rate, images)
         levels[level] = thresholds.thresholds_after(turns, authentic)
         basis[level] = {"asked": rate, **thresholds.rate_of(turns, images)._asdict()}
+    if is_assumed is not None:
+        basis["assumed_authentic"] = int(is_assumed.sum())
+        if unseen := int(
+            (logits[:, is_assumed] >= levels["review"][:, None] - 2 * thresholds.MARGIN).any(0).sum()
+        ):
+            log.warning(
+                "%d undecided images with high scores counted as authentic. If some are forged, the "
+                "thresholds are too high and will miss others: decide more of the queue, and calibrate again.",
+                unseen,
+            )
 
     cards = []
     for index, (model, (name, about)) in enumerate(zip(models, detectors.items(), strict=True)):
         # A scale that exists is kept, so that scores stay comparable with earlier runs.
-        forged = logits[index, np.isin(labels, training_positives(name)) & is_random]
+        # A queue's forgeries are the highest-scoring ones, so no scale is fitted to them.
+        forged = logits[index, np.isin(labels, training_positives(name)) & (is_assumed is None)]
         scale = about.calibration or thresholds.fitted_scale(authentic[index], forged)
         at = Thresholds(**{level: scale.threshold(own[index]) for level, own in levels.items()})
         calibration = scale.model_copy(update={"basis": basis})

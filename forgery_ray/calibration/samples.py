@@ -4,10 +4,12 @@ import logging
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from forgery_ray import storage
+from forgery_ray.detectors.verdict import PROVENANCE
 from forgery_ray.errors import UsageError
 from forgery_ray.labels import AUTHENTIC, QUEUE_COLUMN
 from forgery_ray.runs.database import verdicts_of
@@ -23,7 +25,7 @@ log = logging.getLogger(__name__)
 class Sample(NamedTuple):
     summary: RunSummary
     rows: pa.Table  # One for each different file.
-    is_random: bool  # Otherwise its forgeries are those with the highest scores.
+    is_assumed: np.ndarray | None = None  # With decisions: which count as authentic for want of one.
 
 
 def sample_of(settings: CalibrateSettings) -> Sample:
@@ -35,17 +37,17 @@ def sample_of(settings: CalibrateSettings) -> Sample:
     run = RunOutput(settings.run)
     summary = run.read_finished_summary()
     columns = ["sha256", "label", *_score_columns(summary)]
-    rows = run.labelled_rows([*columns, "uri", "forgery_score", QUEUE_COLUMN], summary.model_version)
+    rows = run.labelled_rows(
+        [*columns, "uri", "forgery_score", "input_sha256", QUEUE_COLUMN], summary.model_version
+    )
     if QUEUE_COLUMN in rows.column_names:
         is_queued = pa.array([bool(each) for each in rows[QUEUE_COLUMN].to_pylist()], pa.bool_())
         if 0 < is_queued.true_count == len(rows):
-            return _traffic_of_screened_queue(
-                rows.select(["uri", "label", QUEUE_COLUMN]).to_pylist(), summary, run
-            )
+            return _traffic_of_screened_queue(rows.drop_columns("sha256").to_pylist(), summary, run)
         log.warning("%d images came from a review queue, and are left out.", is_queued.true_count)
         rows = rows.filter(pc.invert(is_queued))
     scored = rows.filter(pc.field("forgery_score").is_valid())
-    return Sample(summary, scored.group_by(columns, use_threads=False).aggregate([]), is_random=True)
+    return Sample(summary, scored.group_by(columns, use_threads=False).aggregate([]))
 
 
 def _decisions_in(manifest: str) -> list[Item]:
@@ -80,7 +82,11 @@ def _traffic(folder: str, decisions: list[Item]) -> Sample:
     run = RunOutput(folder)
     summary = run.read_finished_summary()
     scores = ", ".join(f"max({column}) AS {column}" for column in _score_columns(summary))
-    marks = pa.Table.from_pylist(decisions, pa.schema({"uri": pa.string(), "label": pa.string()}))
+    # A decision that names its content is not about another file that has taken the address since.
+    marks = pa.Table.from_pylist(
+        [each | {"sha256": each.get("input_sha256") or each.get("sha256") or None} for each in decisions],
+        pa.schema(dict.fromkeys(("uri", "label", "sha256"), pa.string())),
+    )
     with verdicts_of(run) as database:
         if QUEUE_COLUMN in database.table("verdicts").columns:
             raise UsageError(
@@ -89,17 +95,25 @@ def _traffic(folder: str, decisions: list[Item]) -> Sample:
         database.register("marks", marks)
         rows = database.sql(
             f"""
-            SELECT coalesce(min(marks.label), min(verdicts.label), $2) AS label,
-                count(marks.uri) AS marked, {scores}
-            FROM verdicts LEFT JOIN marks USING (uri)
-            WHERE model_version = $1 AND forgery_score IS NOT NULL GROUP BY sha256 ORDER BY sha256
+            WITH marked AS (
+                SELECT coalesce(marks.sha256, verdicts.sha256) AS sha256, marks.label
+                FROM marks LEFT JOIN verdicts USING (uri)
+            ), labelled AS (
+                SELECT verdicts.* REPLACE (coalesce(marked.label, verdicts.label) AS label)
+                FROM verdicts LEFT JOIN (SELECT DISTINCT * FROM marked) AS marked USING (sha256)
+                WHERE model_version = $1 AND forgery_score IS NOT NULL
+                    AND (marked.label IS NOT NULL OR detector IS DISTINCT FROM $3)
+            )
+            SELECT coalesce(min(nullif(label, $2)), $2) AS label, count(label) = 0 AS is_assumed, {scores}
+            FROM labelled GROUP BY sha256 ORDER BY sha256
             """,
-            params=[summary.model_version, AUTHENTIC],
+            params=[summary.model_version, AUTHENTIC, PROVENANCE],
         ).to_arrow_table()
-    if not (marked := rows["marked"].to_numpy().sum()):
+    is_assumed = rows["is_assumed"].to_numpy()
+    if is_assumed.all():
         raise UsageError(f"None of the decisions is about a scored image of {folder}.")
-    log.info("Using all of %s with %d decisions. Its undecided images count as authentic.", folder, marked)
-    return Sample(summary, rows, is_random=False)
+    log.info("Using all of %s, in which %d different files have a decision.", folder, (~is_assumed).sum())
+    return Sample(summary, rows, is_assumed)
 
 
 def _score_columns(summary: RunSummary) -> list[str]:

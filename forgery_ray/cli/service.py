@@ -138,6 +138,8 @@ def calibrate(
     )
     for level, verdicts in (("flag", "flag"), ("review", "flag or review")):
         rate = "{expected:.2%} (90% confidence interval {low:.2%} to {high:.2%})".format(**basis[level])
+        if basis.get("assumed_authentic"):
+            rate = f"at most {basis[level]['high']:.2%}, counting undecided images as authentic"
         typer.echo(f"False alarms at {verdicts}: {rate}")
 
 

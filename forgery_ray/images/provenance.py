@@ -73,15 +73,21 @@ def _codes(statuses: list[dict[str, Any]]) -> set[str]:
 
 
 def _history(store: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The manifests of this image and of those that it was made from, but not of mere inputs to a tool."""
+    """The manifests of this image and of those that it was made from."""
     unseen, labels = dict(store["manifests"]), [store["active_manifest"]]
     for label in labels:
         if manifest := unseen.pop(label, None):
             yield manifest
-            parts = (
-                each for each in manifest.get("ingredients", []) if each.get("relationship") != "inputTo"
+            labels.extend(
+                part.get("active_manifest") for part in filter(_counts, manifest.get("ingredients", []))
             )
-            labels.extend(part.get("active_manifest") for part in parts)
+
+
+def _counts(ingredient: dict[str, Any]) -> bool:
+    """Not a mere input to a tool, nor a part whose own credentials were broken when it went in."""
+    failures = ingredient.get("validation_results", {}).get("activeManifest", {}).get("failure", [])
+    is_intact = _codes([*failures, *ingredient.get("validation_status", [])]) <= HARMLESS_FAILURES
+    return is_intact and ingredient.get("relationship") != "inputTo"
 
 
 def _declares_ai(manifest: dict[str, Any]) -> bool:

@@ -20,7 +20,8 @@ from forgery_ray.settings import QuerySettings
 
 log = logging.getLogger(__name__)
 
-FORMULA_START = r"^(\s*[=+@-]|[\t\r])"
+# Also after a `;` or a tab, at which some spreadsheets split a line.
+FORMULA_START = r"(^|[;\t\r\n])([\s\x22]*[=+@-])"
 
 
 def query_table(settings: QuerySettings) -> pa.Table:
@@ -67,6 +68,8 @@ def _without_formulas(answer: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelatio
     for number, (name, kind) in enumerate(zip(answer.columns, answer.types, strict=True), 1):
         column = duckdb.SQLExpression(f"#{number}")
         if kind.id in ("varchar", "blob", "enum"):
-            column = duckdb.SQLExpression(rf"regexp_replace(#{number}::VARCHAR, '{FORMULA_START}', '''\1')")
-        columns.append(column.alias(f"'{name}" if re.match(FORMULA_START, name) else name))
+            column = duckdb.SQLExpression(
+                rf"regexp_replace(#{number}::VARCHAR, '{FORMULA_START}', '\1''\2', 'g')"
+            )
+        columns.append(column.alias(re.sub(FORMULA_START, r"\1'\2", name)))
     return answer.project(*columns)

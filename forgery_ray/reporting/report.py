@@ -2,7 +2,9 @@
 
 import base64
 import hashlib
+import itertools
 import json
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ import jinja2
 from forgery_ray import storage
 from forgery_ray.errors import JobFailed
 from forgery_ray.labels import QUEUE_COLUMN
-from forgery_ray.reporting.review_queue import Entry, review_queue
+from forgery_ray.reporting.review_queue import File, review_queue
 from forgery_ray.runs.database import verdicts_of
 from forgery_ray.runs.output import RunOutput
 from forgery_ray.runs.summary import RunSummary
@@ -21,6 +23,7 @@ from forgery_ray.settings import ReportSettings
 
 PAGE = Path(__file__).with_name("page")
 BINS = 25
+FIRST_ALIKE = 4
 MEMORY_LIMIT = "1GB"
 
 
@@ -38,9 +41,11 @@ def write_report(output: RunOutput, summary: RunSummary, with_thumbnails: bool =
             queue = review_queue(database)
     except duckdb.Error as error:
         raise JobFailed(f"The rows of {output.folder} could not be read: {error}") from error
-    entries = [{"rows": entry.rows, "uploads": entry.uploads} for entry in queue.entries]
-    pictures = _pictures(queue.entries, summary, output) if with_thumbnails else []
-    script = (PAGE / "queue.js").read_text("utf-8")
+    shown = Counter[str]()
+    for file in itertools.chain(*queue.entries):
+        shown[file["verdict"]] += file["uploads"]
+    pictures = _pictures(queue.entries, summary, output) if with_thumbnails else {}
+    script = "".join((PAGE / f"{name}.js").read_text("utf-8") for name in ("base", "decisions", "queue"))
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(PAGE), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -50,8 +55,8 @@ def write_report(output: RunOutput, summary: RunSummary, with_thumbnails: bool =
         name=storage.short_name(output.folder),
         histograms=histograms,
         errors=errors,
-        raised_shown=sum(entry.uploads for entry in queue.entries if entry.rows[0]["verdict"] != "pass"),
-        passes_shown=sum(entry.uploads for entry in queue.entries if entry.rows[0]["verdict"] == "pass"),
+        raised_shown=shown["flag"] + shown["review"],
+        passes_shown=shown["pass"],
         **_measured(output, summary),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -60,7 +65,7 @@ def write_report(output: RunOutput, summary: RunSummary, with_thumbnails: bool =
             "queueColumn": QUEUE_COLUMN,
             "ownColumns": queue.own_columns,
             "thresholds": {name: about.thresholds.model_dump() for name, about in summary.detectors.items()},
-            "entries": entries,
+            "groups": queue.entries,
             "pictures": pictures,
         },
     )
@@ -103,15 +108,22 @@ def _measured(output: RunOutput, summary: RunSummary) -> dict[str, Any]:
     return {"metrics": json.loads(storage.read_bytes(output.metrics_uri))["overall"], "curves": curves}
 
 
-def _pictures(entries: Sequence[Entry], summary: RunSummary, output: RunOutput) -> list[dict[str, str]]:
+def _pictures(entries: Sequence[list[File]], summary: RunSummary, output: RunOutput) -> dict[str, dict]:
     from forgery_ray.reporting.thumbnails import thumbnails
 
-    return [
-        {"fault": each}
-        if isinstance(each, str)
-        else {"image": _embedded(each[0], "webp"), "evidence": _embedded(each[1], "webp")}
-        for each in thumbnails([entry.rows[0] for entry in entries], summary, output.folder)
+    # One picture's many look-alikes must not take the room of all the others.
+    files = [
+        file
+        for part in (slice(FIRST_ALIKE), slice(FIRST_ALIKE, None))
+        for entry in entries
+        for file in entry[part]
     ]
+    return {
+        file["sha256"]: {"fault": drawn}
+        if isinstance(drawn, str)
+        else {"image": _embedded(drawn[0], "webp"), "evidence": _embedded(drawn[1], "webp")}
+        for file, drawn in zip(files, thumbnails(files, summary, output.folder), strict=False)
+    }
 
 
 def _embedded(content: bytes, kind: str) -> str:

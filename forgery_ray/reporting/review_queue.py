@@ -1,7 +1,7 @@
-"""The images that a moderator should see first, with the copies of one picture as one entry."""
+"""The files that a moderator should see first, with those that look alike as one entry."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import duckdb
@@ -11,10 +11,12 @@ from jinja2.utils import htmlsafe_json_dumps
 from forgery_ray.labels import DETECTORS
 from forgery_ray.runs.rows import SCHEMA
 
-Row = dict[str, Any]
+# One row's columns, and `uploads`, the count of rows with this content. `copies` has the `uri` and the
+# input's own columns of those that there is room for.
+File = dict[str, Any]
 
-MOST_ENTRIES, MOST_ROWS, MOST_COPIES_LISTED, MOST_PASSES = 5000, 12_000, 1000, 200
-MOST_BYTES = 6 * 2**20
+MOST_FILES, MOST_PASSES, MOST_COPIES, MOST_COPIES_EACH = 5000, 200, 20_000, 1000
+RAISED_BYTES, PASSES_BYTES, COPIES_BYTES = 4 * 2**20, 2**19, 2 * 2**20
 LONGEST_CELL = 500
 PDQ_MATCH = 31  # Meta's advice for two hashes of one picture, in differing bits.
 SHOWN = (
@@ -23,104 +25,95 @@ SHOWN = (
 )
 
 # In steps, so that only narrow rows are ever held in any number. Credentials can flag an image with no score.
-CHOOSE_ROWS = f"""
+CHOOSE_FILES = f"""
     CREATE TEMP TABLE files AS
-    SELECT sha256, verdict, coalesce(max(forgery_score), 1) AS score, count(*) AS copies
-    FROM verdicts WHERE verdict IN ('flag', 'review') GROUP BY sha256, verdict
-    ORDER BY verdict, score DESC, sha256 LIMIT {MOST_ROWS};
-
-    CREATE TEMP TABLE chosen AS
-    SELECT DISTINCT * FROM (
-        SELECT files.*, uri FROM verdicts JOIN files USING (sha256, verdict)
-        QUALIFY row_number() OVER (PARTITION BY sha256, verdict ORDER BY uri) <= {MOST_COPIES_LISTED}
-        ORDER BY verdict, score DESC, sha256, uri LIMIT {MOST_ROWS}
+    SELECT sha256, verdict, verdict = 'pass' AS passes, score FROM (
+        (
+            SELECT sha256, verdict, coalesce(max(forgery_score), 1) AS score FROM verdicts
+            WHERE verdict IN ('flag', 'review') GROUP BY ALL
+            ORDER BY verdict, score DESC, sha256 LIMIT {MOST_FILES}
+        ) UNION (
+            SELECT sha256, verdict, max(forgery_score) FROM (
+                SELECT sha256, verdict, forgery_score FROM verdicts WHERE verdict = 'pass'
+                ORDER BY forgery_score DESC, sha256 LIMIT {MOST_COPIES}
+            ) GROUP BY ALL ORDER BY 3 DESC, sha256 LIMIT {MOST_PASSES}
+        )
     );
+    CREATE TEMP TABLE chosen AS
+    SELECT sha256, verdict, passes, score, count(*) AS uploads, min(uri) AS uri
+    FROM verdicts JOIN files USING (sha256, verdict) GROUP BY ALL;
 """
-RAISED_ROWS = f"""
-    SELECT {{columns}}, chosen.copies FROM verdicts AS v JOIN chosen USING (sha256, verdict, uri)
-    WHERE v.verdict IN ('flag', 'review')
-    ORDER BY v.verdict, chosen.score DESC, v.sha256, v.uri LIMIT {MOST_ROWS}
+IN_ORDER = "chosen.passes, chosen.verdict, chosen.score DESC, chosen.sha256"
+FILES = f"""
+    SELECT DISTINCT ON (chosen.sha256, chosen.verdict) {{columns}}, v.pdq, v.fine_hash, chosen.uploads
+    FROM verdicts AS v JOIN chosen USING (sha256, verdict, uri) ORDER BY {IN_ORDER}
 """
-PASSES = f"""
-    SELECT {{columns}}, NULL AS copies FROM verdicts AS v WHERE v.verdict = 'pass'
-    ORDER BY v.forgery_score DESC, v.uri LIMIT {MOST_PASSES}
+COPIES = f"""
+    SELECT v.sha256, v.verdict, v.uri, {{own}} AS own FROM verdicts AS v JOIN chosen USING (sha256, verdict)
+    WHERE chosen.uploads > 1
+    QUALIFY row_number() OVER (PARTITION BY v.sha256, v.verdict ORDER BY v.uri) <= {MOST_COPIES_EACH}
+    ORDER BY {IN_ORDER}, v.uri LIMIT {MOST_COPIES}
 """
-
-
-@dataclass
-class Entry:
-    """One picture. Its first row is the one with the highest score."""
-
-    rows: list[Row] = field(default_factory=list)
-    uploads: int = 0  # Also those that are not listed.
-    fine_hash: np.ndarray | None = None
 
 
 @dataclass
 class Queue:
     own_columns: list[str]
-    entries: list[Entry]
+    entries: list[list[File]]  # In each, the highest score is first.
 
 
 def review_queue(database: duckdb.DuckDBPyConnection) -> Queue:
-    names = database.table("verdicts").columns
-    own_columns = [name for name in names if name not in SCHEMA.names]
-    grouper, size = _Grouper(), 0
-    for row in _rows(database, own_columns):
-        hashes, copies = (row.pop("pdq"), row.pop("fine_hash")), row.pop("copies")
-        length = len(htmlsafe_json_dumps(row))
-        if size + length > MOST_BYTES:
-            break
-        size += length * grouper.add(row, *hashes, copies)
+    own_columns = [name for name in database.table("verdicts").columns if name not in SCHEMA.names]
+    quoted = ('"{}"'.format(name.replace('"', '""')) for name in own_columns)
+    own = f"[{', '.join(f'left(v.{name}::VARCHAR, {LONGEST_CELL})' for name in quoted)}]"
+    columns = ", ".join([*(f"v.{name}" for name in SHOWN), f"{own} AS own"])
+    database.execute(CHOOSE_FILES)
+
+    grouper, files, room = _Grouper(), {}, {False: RAISED_BYTES, True: PASSES_BYTES}
+    for file in _records(database.sql(FILES.format(columns=columns))):
+        hashes, passes = (file.pop("pdq"), file.pop("fine_hash")), file["verdict"] == "pass"
+        room[passes] -= len(htmlsafe_json_dumps(file))
+        if room[passes] >= 0:
+            files[file["sha256"], file["verdict"]] = file
+            grouper.add(file, *hashes)
+    left = COPIES_BYTES
+    if any(file["uploads"] > 1 for file in files.values()):
+        for copy in _records(database.sql(COPIES.format(own=own))):
+            if original := files.get((copy.pop("sha256"), copy.pop("verdict"))):
+                left -= len(htmlsafe_json_dumps(copy))
+                if left >= 0:
+                    original.setdefault("copies", []).append(copy)
     return Queue(own_columns, grouper.entries)
 
 
-def _rows(database: duckdb.DuckDBPyConnection, own_columns: list[str]) -> Iterator[Row]:
-    quoted = ('"{}"'.format(name.replace('"', '""')) for name in own_columns)
-    cells = ", ".join(f"left(v.{name}::VARCHAR, {LONGEST_CELL})" for name in quoted)
-    columns = ", ".join([*(f"v.{name}" for name in (*SHOWN, "pdq", "fine_hash")), f"[{cells}] AS own"])
-    database.execute(CHOOSE_ROWS)
-    for query in (RAISED_ROWS, PASSES):
-        for batch in database.sql(query.format(columns=columns)).to_arrow_reader(2048):
-            yield from batch.to_pylist()
+def _records(rows: duckdb.DuckDBPyRelation) -> Iterator[dict[str, Any]]:
+    for batch in rows.to_arrow_reader(2048):
+        yield from batch.to_pylist()
 
 
 class _Grouper:
-    """PDQ finds the look-alikes. It is blind to a small edit, so every cell of `fine_hash` must agree too."""
+    """PDQ finds the look-alikes. It is blind to most edits, so every cell of `fine_hash` must agree too."""
 
     def __init__(self) -> None:
-        self.entries: list[Entry] = []
-        self._by_file: dict[tuple[str, str], Entry] = {}
-        self._pdqs = np.zeros((4, MOST_ENTRIES), np.uint64)
+        self.entries: list[list[File]] = []
+        self._pdqs = np.zeros((4, MOST_FILES), np.uint64)
+        self._leaders: list[tuple[list[File], np.ndarray]] = []
 
-    def add(self, row: Row, pdq: str, fine_hash: str | None, copies: int | None) -> bool:
-        """Whether the row is listed. `copies` counts those with its file and verdict, if that is known."""
-        file = row["sha256"], row["verdict"]
-        if entry := self._by_file.get(file):
-            entry.uploads += copies is None
-        elif entry := self._entry_for(row, np.frombuffer(bytes.fromhex(pdq), np.uint64), fine_hash):
-            self._by_file[file] = entry
-            entry.uploads += copies or 1
-        if not entry or len(entry.rows) == MOST_COPIES_LISTED:
-            return False
-        entry.rows.append(row)
-        return True
-
-    def _entry_for(self, row: Row, pdq: np.ndarray, fine_hash: str | None) -> Entry | None:
-        count, digits = len(self.entries), None
-        if fine_hash:
+    def add(self, file: File, pdq: str | None, fine_hash: str | None) -> None:
+        entry, count = [file], len(self._leaders)
+        if pdq and fine_hash:
+            bits = np.frombuffer(bytes.fromhex(pdq), np.uint64)
             digits = np.stack(np.divmod(np.frombuffer(bytes.fromhex(fine_hash), np.uint8), 16))
-            distances = np.bitwise_count(self._pdqs[:, :count] ^ pdq[:, None]).sum(0, np.uint16)
+            distances = np.bitwise_count(self._pdqs[:, :count] ^ bits[:, None]).sum(0, np.uint16)
             for number in np.flatnonzero(distances <= PDQ_MATCH)[-20:]:
-                entry = self.entries[number]
-                is_judged_alike = all(entry.rows[0][name] == row[name] for name in ("verdict", "detector"))
-                if is_judged_alike and entry.fine_hash is not None and _agree(entry.fine_hash, digits):
-                    return entry
-        if count == MOST_ENTRIES:
-            return None
-        self._pdqs[:, count] = pdq
-        self.entries.append(Entry(fine_hash=digits))
-        return self.entries[-1]
+                other, other_digits = self._leaders[number]
+                is_judged_alike = all(other[0][name] == file[name] for name in ("verdict", "detector"))
+                if is_judged_alike and _agree(other_digits, digits):
+                    other.append(file)
+                    return
+            self._pdqs[:, count] = bits
+            self._leaders.append((entry, digits))
+        self.entries.append(entry)
 
 
 def _agree(first: np.ndarray, second: np.ndarray) -> bool:

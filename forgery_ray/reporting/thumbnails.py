@@ -20,7 +20,7 @@ from forgery_ray.images.decode import MAX_BYTES, decode
 from forgery_ray.images.picture import Picture
 from forgery_ray.iteration import batched
 from forgery_ray.reporting.overlays import fitted, overlay
-from forgery_ray.reporting.review_queue import Row
+from forgery_ray.reporting.review_queue import File
 from forgery_ray.runs.summary import RunSummary
 from forgery_ray.sources import contents
 from forgery_ray.sources.inputs import open_source
@@ -33,12 +33,14 @@ MOST_BYTES = 8 * 2**20  # A third more in the page.
 MOST_PICTURES, THREADS = 1000, 4
 
 
-def thumbnails(rows: Sequence[Row], summary: RunSummary, folder: str) -> Iterator[tuple[bytes, bytes] | str]:
-    """For as many of the first rows as fit: a picture and its overlay in WebP, or why there is none."""
-    rows, size = rows[:MOST_PICTURES], 0
-    artist = _Artist(summary, _places(rows, summary, folder), {row["detector"] for row in rows})
+def thumbnails(
+    files: Sequence[File], summary: RunSummary, folder: str
+) -> Iterator[tuple[bytes, bytes] | str]:
+    """For as many of the first files as fit: a picture and its overlay in WebP, or why there is none."""
+    files, size = files[:MOST_PICTURES], 0
+    artist = _Artist(summary, _places(files, summary, folder), {file["detector"] for file in files})
     with ThreadPoolExecutor(THREADS) as threads:
-        for batch in batched(rows, 4 * THREADS):
+        for batch in batched(files, 4 * THREADS):
             for drawn in threads.map(artist.draw, batch):
                 size += sum(map(len, drawn))
                 if size > MOST_BYTES:
@@ -62,18 +64,18 @@ class _Artist:
                     "%s no longer has the run's %s weights, so there are no maps.", about.bundle, name
                 )
 
-    def draw(self, row: Row) -> tuple[bytes, bytes] | str:
+    def draw(self, file: File) -> tuple[bytes, bytes] | str:
         try:
-            content = self._content(row["uri"])
-            if hashlib.sha256(content).hexdigest() != row["sha256"]:
+            content = self._content(file["uri"])
+            if hashlib.sha256(content).hexdigest() != file["sha256"]:
                 return "The file has changed since it was screened."
             picture = decode(content).picture
         except ItemError as error:
             return f"The file could not be read again ({error.code})."
         shown = fitted(picture, min(LONGEST_SIDE, max(picture.width, picture.height)))
-        regions = [tuple(region.values()) for region in row["regions"]]
-        heat = self._heat(row["detector"], picture, shown.size)
-        layer = overlay(shown.size, (picture.width, picture.height), row["detector"], regions, heat)
+        regions = [tuple(region.values()) for region in file["regions"]]
+        heat = self._heat(file["detector"], picture, shown.size)
+        layer = overlay(shown.size, (picture.width, picture.height), file["detector"], regions, heat)
         return _webp(shown), _webp(layer) if layer.getbbox() else b""
 
     def _content(self, uri: str) -> bytes:
@@ -93,9 +95,9 @@ class _Artist:
             return mapper(detector, result, (picture.width, picture.height), size) if result else None
 
 
-def _places(rows: Sequence[Row], summary: RunSummary, folder: str) -> dict[str, contents.Place]:
+def _places(files: Sequence[File], summary: RunSummary, folder: str) -> dict[str, contents.Place]:
     """Only the listing knows where in its shard a member is."""
-    wanted, places = {row["uri"] for row in rows}, {}
+    wanted, places = {file["uri"] for file in files}, {}
     if summary.is_sharded:
         with suppress(ForgeryRayError):  # Each picture then says that it could not be read.
             for item in open_source(

@@ -33,6 +33,7 @@ class Seen(NamedTuple):
     frame: tuple[int, int]  # As the detectors saw it, after any alteration.
     mask: Mask | None
     credentials: provenance.Credentials = provenance.ABSENT
+    is_final: bool = True  # Otherwise the next run tries again.
 
 
 class Decoder:
@@ -47,7 +48,7 @@ class Decoder:
         try:  # Apart from the image, so that credentials which crash their reader do not cost it its scores.
             credentials = self._ask("credentials", min(seconds, CREDENTIALS_SECONDS), content)
         except ItemError:
-            credentials = provenance.DAMAGED
+            return seen._replace(credentials=provenance.DAMAGED, is_final=False)
         return seen._replace(credentials=credentials)
 
     def _ask(self, task: str, seconds: float, *arguments: Any) -> Any:

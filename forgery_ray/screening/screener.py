@@ -192,6 +192,7 @@ class Screener:
             if not self._is_out_of_time():
                 seen = decoder(content, task.mask, limits.pixels, limits.timeouts * self._timeouts.decode)
                 task.answer["status"], task.seen = "ok", seen
+                task.answer["file_version"] = version if seen.is_final else None
 
     def _score(self, group: list[_Task]) -> None:
         try:

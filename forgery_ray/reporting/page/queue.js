@@ -1,87 +1,38 @@
-// The review queue. Users' text reaches the page only as text nodes.
-"use strict";
-const byId = (id) => document.getElementById(id);
-const { run, queueColumn, ownColumns, thresholds, entries, pictures } = JSON.parse(byId("queue").textContent);
+// The queue: a list of pictures, and the chosen file beside it.
 const LABELS = { a: "authentic", s: "splice", c: "copy_move", g: "ai_generated", t: "tampered" };
 const PAGE = 100;
-const STORE = `forgery-ray 1 ${JSON.stringify(run)} `;
+const undoable = [];
+const isDecided = (entry) => entry.files.every(labelOf);
+let shown = [], position = 0, chosenFile = null, listed = PAGE;
 
-entries.forEach((entry, rank) => Object.assign(entry, { rank, first: entry.rows[0], picture: pictures[rank] }));
-let shown = [], position = 0, listed = PAGE;
-
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.filter((child) => child));
-  return made;
-}
-// Controls and direction marks in a name could disguise it.
-const visible = (text) => text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, (each) => escape(each).replace("%", "\\"));
-const address = (row) => element("bdi", { dir: "ltr" }, visible(row.uri));
-const score = (value) => (value === null ? "no score" : value.toFixed(3));
-const count = (value) => value.toLocaleString("en");
-
-// Decisions. Each is stored alone, so two tabs lose none, and with all that its export needs.
-const decisions = new Map();
-
-function withStorage(action) {
-  try {
-    action(localStorage);
-  } catch {
-    byId("unsaved").hidden = false;
-  }
-}
-
-function loadDecisions() {
-  withStorage((storage) => {
-    decisions.clear();
-    for (const key of Object.keys(storage).filter((each) => each.startsWith(STORE))) {
-      decisions.set(key.slice(STORE.length), JSON.parse(storage.getItem(key)));
-    }
-  });
-  for (const row of entries.flatMap((entry) => entry.rows)) {
-    if (decisions.get(row.uri)?.sha256 !== row.sha256) decisions.delete(row.uri); // It is another file now.
-  }
-}
-
-const labelOf = (row) => decisions.get(row.uri)?.label;
-const isDecided = (entry) => entry.rows.every(labelOf);
-const labelsOf = (entry) => [...new Set(entry.rows.map(labelOf))];
-
-function decide(entry, row, label) {
-  const own = Object.fromEntries(ownColumns.map((name, n) => [name, row.own[n]]));
-  // A scene stays on one side of a training split, so the copies share a group.
-  const group = own.group || entry.first.sha256.slice(0, 16);
-  const record = { ...own, uri: row.uri, label, group, sha256: row.sha256, [queueColumn]: run };
-  if (label) decisions.set(row.uri, record);
-  else decisions.delete(row.uri);
-  const key = STORE + row.uri;
-  withStorage((storage) => (label ? storage.setItem(key, JSON.stringify(record)) : storage.removeItem(key)));
-}
-
-function mark(label) {
+// A look-alike may be an edited copy, so it takes a decision only when the moderator asks for that.
+function mark(label, withLookAlikes) {
   const entry = shown[position];
   if (!entry) return;
-  entry.rows.forEach((row) => decide(entry, row, label));
-  select(label ? position + 1 : position);
+  const files = entry.files.filter((file) => file === chosenFile || (withLookAlikes && !labelOf(file)));
+  undoable.push({ entry, file: chosenFile, before: files.map(({ sha256 }) => [sha256, decisions.get(sha256)]) });
+  files.forEach((file) => decide(entry, file, label));
+  if (label) select(position + isDecided(entry));
+  else select(position, chosenFile);
 }
 
-function exportDecisions() {
-  const records = [...decisions.values()].sort((one, other) => (one.uri < other.uri ? -1 : 1));
-  const names = [...new Set(["uri", "label", "group", queueColumn, "sha256", ...records.flatMap(Object.keys)])];
-  // A spreadsheet runs a cell that starts like a formula, even in quotes.
-  const cell = (value) => `"${String(value ?? "").replace(/^(\s*[=+@-]|[\t\r])/, "'$1").replaceAll('"', '""')}"`;
-  const lines = [names, ...records.map((record) => names.map((name) => (Object.hasOwn(record, name) ? record[name] : "")))];
-  const csv = new Blob(["\ufeff", ...lines.map((line) => `${line.map(cell).join(",")}\r\n`)], { type: "text/csv" });
-  element("a", { href: URL.createObjectURL(csv), download: "decisions.csv" }).click();
+function undo() {
+  const last = undoable.pop();
+  if (!last) return;
+  last.before.forEach(([sha256, decision]) => store(sha256, decision));
+  if (shown.includes(last.entry)) select(shown.indexOf(last.entry), last.file);
+  else filter();
 }
 
-// The list.
 function filter() {
   const [search, verdicts, detector, state, order] = ["search", "verdict", "detector", "state", "order"].map(
     (id) => byId(id).value,
   );
   const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-  const matches = (row) => words.every((word) => [row.uri, row.reason, ...row.own].join("\n").toLowerCase().includes(word));
+  const matches = (file) => {
+    const text = [file.reason, ...copiesOf(file).flatMap(({ uri, own }) => [uri, ...own])].join("\n").toLowerCase();
+    return words.every((word) => text.includes(word));
+  };
   const orders = {
     rank: (one, other) => one.rank - other.rank,
     uploads: (one, other) => other.uploads - one.uploads,
@@ -89,96 +40,90 @@ function filter() {
   };
   shown = entries
     .filter((entry) => verdicts.includes(entry.first.verdict) && (!detector || entry.first.detector === detector))
-    .filter((entry) => (!state || isDecided(entry) === (state === "done")) && entry.rows.some(matches))
+    .filter((entry) => (!state || isDecided(entry) === (state === "done")) && entry.files.some(matches))
     .sort(orders[order] ?? ((one, other) => (other.first[order] ?? -1) - (one.first[order] ?? -1)));
   listed = PAGE;
   select(0);
 }
 
-function headline(entry) {
-  const { verdict, forgery_score } = entry.first;
-  return [
-    element("b", { className: verdict }, verdict),
-    ` ${score(forgery_score)}`,
-    entry.uploads > 1 && element("span", { className: "tag" }, `${count(entry.uploads)} copies`),
-    ...labelsOf(entry).map((label) => label && element("span", { className: "tag decision" }, label)),
-  ];
-}
-
-function listItem(entry, index) {
-  return element(
-    "div",
-    { className: "entry", role: "option", ariaSelected: index === position, onclick: () => select(index) },
-    entry.picture?.image && element("img", { src: entry.picture.image, alt: "" }),
-    element(
-      "div",
-      {},
-      element("p", {}, ...headline(entry)),
-      element("p", { className: "address" }, address(entry.first)),
-      element("p", { className: "quiet" }, entry.first.reason),
-    ),
-  );
-}
-
-function select(index) {
+function select(index, file) {
   position = Math.max(0, Math.min(index, shown.length - 1));
-  if (position >= listed - 1) listed += PAGE;
+  const entry = shown[position];
+  chosenFile = file ?? entry?.files.find((each) => !labelOf(each)) ?? entry?.first;
+  listed = Math.max(listed, PAGE * Math.ceil((position + 2) / PAGE));
   const list = byId("list"), items = shown.slice(0, listed).map(listItem), top = list.scrollTop;
   list.replaceChildren(...items);
   if (listed < shown.length) list.append(element("button", { onclick: () => select(listed) }, "Show more"));
-  if (!shown.length) list.append(element("p", { className: "quiet" }, "Nothing matches."));
   list.scrollTop = top;
-  if (shown.length) { // Not scrollIntoView, which would also move the page.
+  if (entry) { // Not scrollIntoView, which would also move the page.
     const item = items[position].getBoundingClientRect(), frame = list.getBoundingClientRect();
     list.scrollTop += Math.min(item.top - frame.top, Math.max(item.bottom - frame.bottom, 0));
-  }
-  byId("case").replaceChildren(...(shown.length ? caseOf(shown[position]).filter(Boolean) : []));
-  showProgress();
-}
-
-function showProgress() {
+  } else list.append(quiet("Nothing matches."));
+  byId("case").replaceChildren(...(entry ? caseOf(entry, chosenFile).filter(Boolean) : []));
   byId("progress").textContent = `${count(shown.filter(isDecided).length)} of ${count(shown.length)} decided`;
-  byId("export").disabled = !decisions.size;
+  byId("export").disabled = byId("forget").disabled = !decisions.size;
 }
 
-// The chosen picture.
-function caseOf(entry) {
-  const key = (name) => element("kbd", {}, name);
-  const marks = [...Object.entries(LABELS), ["u", null]].map(([letter, label]) => {
-    const ariaPressed = Boolean(label) && entry.rows.every((row) => labelOf(row) === label);
-    return element("button", { ariaPressed, onclick: () => mark(label) }, key(letter), ` ${label ?? "undo"}`);
-  });
+function headline(files) {
+  const uploads = files.reduce((sum, file) => sum + file.uploads, 0), labels = new Set(files.map(labelOf));
   return [
-    element("h3", {}, ...headline(entry), element("br"), entry.first.reason),
-    element("p", { className: "quiet" }, address(entry.first)),
-    pictureOf(entry),
-    element("div", { id: "marks" }, ...marks),
-    element("p", { className: "quiet" }, key("j"), " next  ", key("k"), " previous  ", key("e"), " evidence on or off  ", key("/"), " search"),
-    element("dl", { id: "facts" }, ...factsOf(entry.first)),
-    entry.uploads > 1 && copiesOf(entry),
+    element("b", { className: files[0].verdict }, files[0].verdict),
+    ` ${score(files[0].forgery_score)}`,
+    uploads > 1 && tag(`${count(uploads)} uploads${files.length > 1 ? `, ${count(files.length)} different files` : ""}`),
+    ...[...labels].map((label) => (label ? tag(label, "decision") : labels.size > 1 && tag("some undecided"))),
   ];
 }
 
-function pictureOf({ picture }) {
+function listRow(files, isChosen, onclick, ...more) {
+  const image = pictures[files[0].sha256]?.image;
+  const lines = [element("p", {}, ...headline(files)), element("p", { className: "address" }, address(files[0]))];
+  const properties = { className: "entry", role: "option", ariaSelected: isChosen, onclick };
+  return element("div", properties, image && element("img", { src: image, alt: "" }), element("div", {}, ...lines, ...more));
+}
+
+const listItem = (entry, index) => listRow(entry.files, index === position, () => select(index), quiet(entry.first.reason));
+
+function caseOf(entry, file) {
+  const marks = [...Object.entries(LABELS), ["x", null]].map(([letter, label]) => {
+    const properties = { ariaPressed: labelOf(file) === label, onclick: (event) => mark(label, event.shiftKey) };
+    return element("button", properties, key(letter), ` ${label ?? "clear"}`);
+  });
+  const others = entry.files.length - 1;
+  return [
+    element("h3", {}, ...headline([file]), element("br"), file.reason),
+    quiet(address(file)),
+    pictureOf(file),
+    element("div", { id: "marks" }, ...marks),
+    quiet(key("j"), " next ", key("k"), " previous ", key("u"), " undo ", key("e"), " evidence on or off ", key("/"), " search"),
+    others && element("p", { id: "alike" }, `Other files that look the same: ${count(others)}. A small edit could be among them. `,
+      "Hold ", key("Shift"), " to decide them all at once."),
+    element("dl", { id: "facts" }, ...factsOf(file)),
+    others && element("div", { id: "files" }, ...entry.files.map((each) => listRow([each], each === file, () => select(position, each)))),
+    file.uploads > 1 && uploadsOf(file),
+  ];
+}
+
+function pictureOf(file) {
+  const picture = pictures[file.sha256], room = Object.keys(pictures).length;
   if (picture?.image) {
     const evidence = picture.evidence && element("img", { id: "evidence", src: picture.evidence, alt: "Its evidence" });
     return element("div", { id: "picture" }, element("img", { src: picture.image, alt: "The image" }), evidence);
   }
-  const absent = pictures.length
-    ? `There was room for the first ${count(pictures.length)} pictures only.`
-    : "This report holds no images. `forgery-ray report RUN --thumbnails` adds them.";
-  return element("p", { className: "quiet" }, picture?.fault ?? absent);
+  const absent = room
+    ? `There was room for ${count(room)} pictures only.`
+    : "This report holds no images. “forgery-ray report RUN --thumbnails” adds them.";
+  return quiet(picture?.fault ?? absent);
 }
 
-function factsOf(row) {
+function factsOf(file) {
   const limits = ({ review, flag }) => `review ${score(review)}${flag === null ? "" : `, flag ${score(flag)}`}`;
   const facts = [
-    ...Object.entries(thresholds).map(([name, at]) => [name, score(row[`${name}_score`]), limits(at)]),
-    ["file", `${row.format}, ${row.width} × ${row.height}`],
-    ["credentials", row.provenance + (row.declared_ai ? "; the file declares AI generation" : "")],
-    ["regions", row.regions.map((box) => `(${box.left}, ${box.top}) to (${box.right}, ${box.bottom})`).join("; ")],
-    ["label in the input", row.label],
-    ...ownColumns.map((name, n) => [name, row.own[n]]),
+    ...Object.entries(thresholds).map(([name, at]) => [name, score(file[`${name}_score`]), limits(at)]),
+    ["file", `${file.format}, ${file.width} × ${file.height}`],
+    ["credentials", file.provenance, file.declared_ai && "The file declares AI generation"],
+    ["regions", file.regions?.map((box) => `(${box.left}, ${box.top}) to (${box.right}, ${box.bottom})`).join("; ")],
+    ["label in the input", file.label],
+    ...ownColumns.map((name, n) => [name, file.own[n]]),
   ];
   return facts
     .filter(([, value]) => value)
@@ -188,22 +133,10 @@ function factsOf(row) {
     });
 }
 
-function copiesOf(entry) {
-  const copy = (row) => {
-    const onchange = (event) => {
-      decide(entry, row, event.target.value);
-      byId("list").children[position].replaceWith(listItem(entry, position));
-      showProgress();
-    };
-    const options = ["", ...Object.values(LABELS)].map((label) => new Option(label || "undecided", label, false, label === labelOf(row)));
-    const kind = row === entry.first ? "shown" : row.sha256 === entry.first.sha256 ? "the same file" : "saved again";
-    const about = element("span", { className: "quiet" }, ` ${score(row.forgery_score)}, ${kind}`);
-    return element("li", {}, address(row), about, element("select", { ariaLabel: "Decision", onchange }, ...options));
-  };
-  const list = element("ol");
-  const extent = entry.rows.length < entry.uploads ? `the ${count(entry.rows.length)} listed of ` : "all ";
-  const summary = element("summary", {}, `A decision applies to ${extent}${count(entry.uploads)} copies`);
-  return element("details", { id: "copies", ontoggle: () => list.replaceChildren(...entry.rows.map(copy)) }, summary, list);
+function uploadsOf(file) {
+  const copies = copiesOf(file), extent = copies.length < file.uploads ? `, of which ${count(copies.length)} are listed` : "";
+  const summary = element("summary", {}, `${count(file.uploads)} uploads of this very file${extent}`);
+  return element("details", {}, summary, element("ol", {}, ...copies.map((copy) => element("li", {}, address(copy)))));
 }
 
 document.addEventListener("keydown", (event) => {
@@ -215,13 +148,14 @@ document.addEventListener("keydown", (event) => {
     }
     return;
   }
-  const key = event.key.toLowerCase();
-  const step = { j: 1, arrowdown: 1, k: -1, arrowup: -1 }[key];
+  const pressed = event.key.toLowerCase();
+  const step = { j: 1, arrowdown: 1, k: -1, arrowup: -1 }[pressed];
   if (step) select(position + step);
-  else if (key === "/") byId("search").focus();
-  else if (key === "e") document.body.classList.toggle("plain");
-  else if (key !== "u" && !LABELS[key]) return;
-  else if (!event.repeat) mark(LABELS[key]); // A held key must not decide what nobody saw.
+  else if (pressed === "/") byId("search").focus();
+  else if (pressed === "e") document.body.classList.toggle("plain");
+  else if (pressed === "u") undo();
+  else if (pressed !== "x" && !LABELS[pressed]) return;
+  else if (!event.repeat) mark(LABELS[pressed], event.shiftKey); // A held key must not decide what nobody saw.
   event.preventDefault();
 });
 byId("search").addEventListener("input", filter);
@@ -230,9 +164,13 @@ for (const choice of document.querySelectorAll("#controls select")) {
   choice.addEventListener("change", () => byId("list").focus({ preventScroll: true }));
 }
 byId("export").addEventListener("click", exportDecisions);
-addEventListener("storage", () => {
-  loadDecisions();
-  select(position);
+byId("forget").addEventListener("click", () => {
+  if (!confirm("Remove this run's decisions from the browser? Export them first.")) return;
+  [...decisions.keys()].forEach((sha256) => store(sha256, null));
+  filter();
 });
-loadDecisions();
+addEventListener("storage", (event) => {
+  loadDecision(event.key, event.newValue);
+  select(position, chosenFile);
+});
 filter();
