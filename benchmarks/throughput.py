@@ -1,41 +1,71 @@
-"""Screen one folder of photographs with forgery-ray, Ray Data and Daft, one after another, and compare."""
+"""Screening: forgery-ray beside its peers, its bare loop, and itself on a slow store."""
 
-import argparse
-import statistics
-import subprocess
+import os
 import sys
 import tempfile
-import time
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from slow_link import slow_link
+from timing import COMMAND, meets, print_head, print_row, seconds_of, spread
 
+from forgery_ray import storage
 from forgery_ray.labels import DETECTORS
+from infra.servers import minio_server
 
-OURS, PACKAGED, PEERS = "forgery-ray", "forgery-ray, packaged detectors", ("ray-data", "daft")
-TARGET, PACKAGED_TARGET = 4, 3
-WARM_UP = 0.2
+HERE = Path(__file__).parent
+OURS, BARE, SLOW, PACKAGED = "forgery-ray", "bare loop", "forgery-ray from MinIO", "forgery-ray, packaged"
+AS_TAUGHT, TUNED = ("ray-data", "daft"), ("ray-data-tuned", "daft-tuned")
+WARM_UP, ADDED_SECONDS = 0.2, 0.1
 
 
-def run(system: str, photos: Path, bundle: Path) -> tuple[pa.Table, float]:
-    """The rows by `uri`, and the seconds that the whole command took."""
-    with tempfile.TemporaryDirectory() as output:
-        if system in PEERS:
-            command, rows = (
-                [Path(__file__).with_name("peers.py"), system, photos, output, bundle],
-                Path(output),
-            )
-        else:
-            job = Path(__file__).parents[1] / "jobs" / "screen.py"
-            command, rows = [job, photos, output], Path(output, "verdicts")
-            command += ["--models", bundle] if system == OURS else []
-        started = time.monotonic()
-        finished = subprocess.run([sys.executable, *map(str, command)], capture_output=True, text=True)
-        if finished.returncode:
-            sys.exit(f"{system} failed:\n{finished.stderr[-3000:]}")
-        return pq.read_table(rows).sort_by("uri"), time.monotonic() - started
+class Run(NamedTuple):
+    rate: float
+    seconds: float
+    scores: np.ndarray
+
+
+def compare_screening(photos: Path, bundle: Path, repeats: int) -> bool:
+    runs: dict[str, list[Run]] = {name: [] for name in (BARE, OURS, SLOW, *TUNED, PACKAGED, *AS_TAUGHT)}
+    with tempfile.TemporaryDirectory() as folder, minio_server(Path(folder)) as minio:
+        os.environ.update(minio.variables)
+        bucket = minio.new_bucket()
+        for path in photos.iterdir():
+            storage.write_bytes(f"{bucket}/{path.name}", path.read_bytes())
+        for models in (bundle, None):  # Fills the cache of compiled networks.
+            seconds_of(COMMAND, "explain", next(photos.iterdir()), *(["--models", models] if models else []))
+        with slow_link(minio.variables["AWS_ENDPOINT_URL"], ADDED_SECONDS) as endpoint:
+            for _ in range(repeats):
+                for system, own in runs.items():
+                    own.append(_run(system, bucket if system == SLOW else photos, bundle, endpoint))
+                    print(f"{system}: {own[-1].rate:.1f}", file=sys.stderr, flush=True)
+
+    exact = runs["ray-data"][0].scores
+    print_head(
+        f"{len(exact):,} photographs", "Images a second", "Whole command, s", "Verdicts as fp32 torch's"
+    )
+    for system, own in runs.items():
+        same = np.mean((own[0].scores.max(1) >= 0.5) == (exact.max(1) >= 0.5))
+        figures = spread([run.rate for run in own]), spread([run.seconds for run in own], 0)
+        print_row(system, *figures, "" if system == PACKAGED else f"{same:.1%}")
+
+    def ratios(system: str, *others: str) -> np.ndarray:
+        ours, *theirs = ([run.rate for run in runs[name]] for name in (system, *others))
+        return np.divide(ours, np.max(theirs, 0))
+
+    print_head("Ratio", "Measured", "Target", "")
+    return all(
+        [
+            meets("To the faster peer as its docs teach it", ratios(OURS, *AS_TAUGHT), 5),
+            meets("To the faster tuned peer", ratios(OURS, *TUNED), 2),
+            meets("Packaged detectors, to Ray Data", ratios(PACKAGED, "ray-data"), 3),
+            meets("From MinIO with 100 ms added, to local disk", ratios(SLOW, OURS), 0.9),
+            meets("To the bare loop", ratios(OURS, BARE), 0.9),
+        ]
+    )
 
 
 def steady_rate(rows: pa.Table) -> float:
@@ -46,41 +76,20 @@ def steady_rate(rows: pa.Table) -> float:
     return float(np.polyfit(seconds[steady], done[steady], 1)[0])
 
 
-def scores(rows: pa.Table) -> np.ndarray:
-    return np.stack([rows[f"{detector}_score"].to_numpy() for detector in DETECTORS], 1)
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path, help="a flat folder of photographs of about 500 px")
-    parser.add_argument("bundle", type=Path, help="a bundle of the three paper networks")
-    parser.add_argument("--repeats", type=int, default=1)
-    arguments = parser.parse_args()
-
-    runs: dict[str, list[tuple[pa.Table, float]]] = {system: [] for system in (OURS, *PEERS, PACKAGED)}
-    for _ in range(arguments.repeats):
-        for system, results in runs.items():
-            results.append(run(system, arguments.photos.resolve(), arguments.bundle.resolve()))
-
-    rates, ours = {}, runs[OURS][0][0]
-    print(f"{len(ours):,} photographs\n")
-    print("| System | Images a second, steady | Whole command | Verdicts as ours | Largest score gap |")
-    print("|---|---|---|---|---|")
-    for system, results in runs.items():
-        rows = results[0][0]
-        if rows["uri"].to_pylist() != ours["uri"].to_pylist():
-            sys.exit(f"{system} did not score the same photographs.")
-        rates[system] = statistics.median(steady_rate(rows) for rows, _ in results)
-        seconds = statistics.median(seconds for _, seconds in results)
-        same = np.mean((scores(rows).max(1) >= 0.5) == (ours["verdict"].to_numpy() != "pass"))
-        gap = np.abs(scores(rows) - scores(ours)).max()
-        agreement = " | " if system == PACKAGED else f"{same:.2%} | {gap:.4f}"
-        print(f"| {system} | {rates[system]:.1f} | {seconds:.0f} s | {agreement} |")
-    ratio, packaged = rates[OURS] / max(rates[peer] for peer in PEERS), rates[PACKAGED] / rates["ray-data"]
-    print(f"\nThe same networks: {ratio:.2f}x the faster peer; the target is {TARGET}x.")
-    print(f"The packaged detectors: {packaged:.2f}x Ray Data; the target is {PACKAGED_TARGET}x.")
-    return int(ratio < TARGET or packaged < PACKAGED_TARGET)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+def _run(system: str, photos: Path | str, bundle: Path, endpoint: str) -> Run:
+    with tempfile.TemporaryDirectory() as output:
+        command: list[Any] = [sys.executable, HERE / "peers.py", system, photos, output, bundle]
+        if system == BARE:
+            command[1:3] = [HERE / "bare_loop.py"]
+        elif system.startswith(OURS):
+            command = [
+                COMMAND,
+                "screen",
+                photos,
+                output,
+                *([] if system == PACKAGED else ["--models", bundle]),
+            ]
+        seconds = seconds_of(*command, variables={"AWS_ENDPOINT_URL": endpoint})
+        rows = pq.read_table(Path(output, "verdicts" * system.startswith(OURS))).sort_by("uri")
+    scores = np.stack([rows[f"{detector}_score"].to_numpy() for detector in DETECTORS], 1)
+    return Run(steady_rate(rows), seconds, scores)

@@ -4,7 +4,6 @@ import logging
 import os
 import secrets
 import signal
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ from unittest import mock
 
 import ray
 from ray._private import ray_constants, services
+from ray._private.node import Node
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.util.queue import Queue
 
@@ -25,6 +25,9 @@ SILENT_HEAD = {
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
     ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
 }
+# Ray has no setting for these. The first asks cloud metadata addresses where it is, even with no dashboard
+# and no usage reports. One machine needs none of them, and each takes a second to start.
+NOT_STARTED = ("start_api_server", "start_monitor", "start_log_monitor")
 
 
 @contextmanager
@@ -140,28 +143,26 @@ def _remote_cluster(address: str) -> Iterator[None]:
 
 @contextmanager
 def _local_cluster() -> Iterator[None]:
-    # A Ray head asks cloud metadata addresses where it is, unless its home has this file.
-    # So the head gets a home of its own, and the workers get the user's back for ~/.aws.
-    worker_variables = {"HOME": str(Path.home())}
+    variables = SILENT_HEAD | {"RAY_AUTH_TOKEN": secrets.token_hex()}
     if Path("/sys/class/net/lo").exists():
-        worker_variables |= {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
+        variables |= {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
     with (
-        tempfile.TemporaryDirectory(prefix="forgery-ray-") as home,
-        _variables(**SILENT_HEAD, RAY_AUTH_TOKEN=secrets.token_hex()),
+        _variables(**variables),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # Keeps the node on loopback.
     ):
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         AuthenticationTokenLoader.instance().reset_cache()
         try:
-            with _variables(HOME=home):
+            with mock.patch.multiple(Node, **dict.fromkeys(NOT_STARTED, mock.DEFAULT)):
                 ray.init(
                     "local",
                     include_dashboard=False,
                     logging_level=logging.ERROR,
                     log_to_driver=False,
-                    # Ray ends a spare worker after one idle second, and the next task pays for its imports.
-                    _system_config={"idle_worker_killing_time_threshold_ms": 60_000},
-                    runtime_env={"env_vars": worker_variables},
+                    _system_config={
+                        # Ray ends a spare worker after a second, and the next task pays for its imports.
+                        "idle_worker_killing_time_threshold_ms": 60_000,
+                        "preload_python_modules": ["ray.data"],
+                    },
                 )
             yield
         finally:

@@ -21,7 +21,7 @@ class Watcher:
     """Records every process under a command, and every address that they use."""
 
     def __init__(self, process):
-        self.process, self.seen, self.hosts, self.head_homes = process, set(), set(), set()
+        self.process, self.seen, self.hosts, self.reporters = process, set(), set(), set()
 
     def look(self):
         with suppress(psutil.Error):
@@ -31,10 +31,11 @@ class Watcher:
             with suppress(psutil.Error):
                 for link in member.net_connections("tcp"):
                     self.hosts |= {end.ip for end in (link.laddr, link.raddr) if end}
-                if any(part.endswith("dashboard.py") for part in member.cmdline()):
-                    variables = member.environ()
-                    has_file = Path(variables["HOME"], "ray_bootstrap_config.yaml").exists()
-                    self.head_homes.add((has_file, variables["RAY_USAGE_STATS_ENABLED"]))
+                if programs := {Path(part).name for part in member.cmdline()[:3]} & {
+                    "dashboard.py",
+                    "raylet",
+                }:
+                    self.reporters.add((*programs, member.environ()["RAY_USAGE_STATS_ENABLED"]))
         return self.process.poll() is not None
 
     def survivors(self):
@@ -47,7 +48,7 @@ class Watcher:
     def check_silent_and_gone(self):
         addresses = {ipaddress.ip_address(host.removeprefix("::ffff:")) for host in self.hosts}
         assert {address for address in addresses if not address.is_loopback} == set()
-        assert (True, "0") in self.head_homes
+        assert self.reporters == {("raylet", "0")}  # It is dashboard.py that probes cloud metadata.
         assert len(self.seen) > 5
         wait_until(lambda: not self.survivors(), seconds=30)
 

@@ -25,7 +25,7 @@ def distance(one, other):
 def test_pdq_is_the_reference_hash_in_its_usual_spelling(size, most):
     image = photo(1, size)
     bits = "".join(map(str, pdqhash.compute(np.asarray(image))[0]))
-    assert distance(hashes.pdq(Picture(image)), f"{int(bits, 2):064x}") <= most
+    assert distance(hashes.hashes_of(Picture(image)).pdq, f"{int(bits, 2):064x}") <= most
 
 
 def test_copies_are_one_entry_and_an_edited_copy_is_its_own(screen, tmp_path, monkeypatch):

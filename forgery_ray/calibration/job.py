@@ -53,7 +53,7 @@ def run_calibration(settings: CalibrateSettings) -> list[Card]:
         ):
             log.warning(
                 "%d undecided images with high scores counted as authentic. If some are forged, the "
-                "thresholds are too high and will miss others: decide more of the queue, and calibrate again.",
+                "thresholds are too high and will miss others: decide more, and calibrate again.",
                 unseen,
             )
 

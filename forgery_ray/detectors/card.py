@@ -65,6 +65,13 @@ class Thresholds(Strict):
     flag: float | None = Field(None, ge=0, le=1)
 
 
+class Int8(Strict):
+    """The range of each heavy layer's input, and how far 8 bits moved a logit (root mean square)."""
+
+    ranges: dict[str, tuple[float, float]]
+    error: float = Field(ge=0)
+
+
 class Weights(Strict):
     file: str = Field(pattern=r"^[\w.-]+\.safetensors$")
     sha256: str
@@ -76,6 +83,7 @@ class Card(Strict):
     architecture: Architecture
     preprocessing: Preprocessing
     weights: Weights
+    int8: Int8 | None = None
     calibration: Calibration | None = None
     thresholds: Thresholds = Thresholds()
     training: dict[str, Any] = Field(default_factory=dict)

@@ -1,9 +1,9 @@
 """Networks compiled for the CPU, derived from their torch definitions."""
 
 import hashlib
-import sys
 import tempfile
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,41 +15,48 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 
 from forgery_ray import storage
+from forgery_ray.detectors import int8
 from forgery_ray.detectors.architectures import detector_class
 from forgery_ray.detectors.base import Logits, arguments_of
 from forgery_ray.detectors.bundle import Model
+from forgery_ray.detectors.silent_openvino import openvino
 
-# Importing OpenVINO reports to Intel, unless its telemetry package cannot be imported.
-sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-import openvino  # noqa: E402
-
-Graph = dict[str, NDArray[np.uint8]]  # OpenVINO's `xml` and `bin`, as arrays that Ray shares without a copy.
+# OpenVINO's `xml` and `bin`, as arrays that Ray shares without a copy. An 8-bit form has the prefix INT8.
+Graph = dict[str, NDArray[np.uint8]]
+INT8 = "int8."
 
 
 def export(model: Model) -> Graph:
     """The network as an OpenVINO graph. Cached, because tracing needs torch and takes seconds."""
-    cached = platformdirs.user_cache_path("forgery-ray") / "graphs" / f"{_cache_key(model)}.safetensors"
-    with suppress(OSError, SafetensorError):
-        return safetensors.numpy.load_file(cached)
-    graph = _trace(model)
-    with suppress(storage.StorageError):  # A read-only home costs only time.
-        storage.write_bytes(str(cached), safetensors.numpy.save(graph))
-    return graph
+    card = model.card
+    key = card.model_dump_json(include={"architecture", "preprocessing", "weights"})
+    graph = _cached(key, lambda: _trace(model))
+    if (rounding := card.int8) is None:
+        return graph
+    return graph | _cached(key + rounding.model_dump_json(), lambda: int8_form(graph, rounding.ranges))
+
+
+def int8_form(graph: Graph, ranges: int8.Ranges) -> Graph:
+    int8.quantise(network := read_network(graph), ranges)
+    return _as_graph(network, INT8)
+
+
+def read_network(graph: Graph, prefix: str = "") -> Any:
+    return openvino.Core().read_model(graph[f"{prefix}xml"].tobytes(), openvino.Tensor(graph[f"{prefix}bin"]))
 
 
 class OpenVinoRunner:
-    """Runs on one thread, in the fastest float precision that the processor has."""
+    """Runs on one thread, in the fastest precision that the graph and the processor have."""
 
     def __init__(self, graph: Graph, precision: str) -> None:
-        core = openvino.Core()
-        network = core.read_model(graph["xml"].tobytes(), openvino.Tensor(graph["bin"]))
+        is_int8 = precision == "auto" and f"{INT8}xml" in graph and int8.IS_SUPPORTED
         options: dict[str, Any] = {"INFERENCE_NUM_THREADS": 1, "NUM_STREAMS": 1, "ENABLE_CPU_PINNING": False}
         if precision == "fp32":
             options["INFERENCE_PRECISION_HINT"] = "f32"
-        compiled = core.compile_model(network, "CPU", options)
+        compiled = openvino.Core().compile_model(read_network(graph, INT8 * is_int8), "CPU", options)
         self._request = compiled.create_infer_request()
         self._arguments = [tensor.data for tensor in self._request.input_tensors]
-        chosen = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+        chosen = "int8" if is_int8 else compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
         names = {"f32": "fp32", "f16": "fp16"}
         self.runtime = {"engine": "openvino", "device": "cpu", "precision": names.get(chosen, chosen)}
 
@@ -63,12 +70,17 @@ class OpenVinoRunner:
         return np.concatenate(logits)
 
 
-def _cache_key(model: Model) -> str:
-    key = hashlib.sha256(openvino.__version__.encode())
-    key.update(model.card.model_dump_json(include={"architecture", "preprocessing", "weights"}).encode())
+def _cached(description: str, make: Callable[[], Graph]) -> Graph:
+    key = hashlib.sha256(f"{openvino.__version__}{description}".encode())
     for source in sorted(Path(__file__).parent.rglob("*.py")):
         key.update(source.read_bytes())
-    return key.hexdigest()
+    cached = platformdirs.user_cache_path("forgery-ray") / "graphs" / f"{key.hexdigest()}.safetensors"
+    with suppress(OSError, SafetensorError):
+        return safetensors.numpy.load_file(cached)
+    graph = make()
+    with suppress(storage.StorageError):  # A read-only home costs only time.
+        storage.write_bytes(str(cached), safetensors.numpy.save(graph))
+    return graph
 
 
 def _trace(model: Model) -> Graph:
@@ -79,8 +91,16 @@ def _trace(model: Model) -> Graph:
     # One fixed shape: kernels are chosen once, and a score does not depend on its neighbours.
     source = load_network(model)
     example = source.example(detector_class(model.card.architecture.name).cpu_batch)
-    with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
+    with warnings.catch_warnings(action="ignore"):
         program = torch.export.export(source, example)
-        network = openvino.convert_model(program, input=[list(argument.shape) for argument in example])
+        return _as_graph(
+            openvino.convert_model(program, input=[list(argument.shape) for argument in example])
+        )
+
+
+def _as_graph(network: Any, prefix: str = "") -> Graph:
+    with tempfile.TemporaryDirectory() as folder:
         openvino.save_model(network, Path(folder, "graph.xml"), compress_to_fp16=False)
-        return {part: np.fromfile(Path(folder, f"graph.{part}"), np.uint8) for part in ("xml", "bin")}
+        return {
+            prefix + part: np.fromfile(Path(folder, f"graph.{part}"), np.uint8) for part in ("xml", "bin")
+        }

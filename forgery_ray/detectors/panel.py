@@ -1,7 +1,8 @@
 """A bundle's detectors, ready to run: pictures in, scores out, in one process."""
 
+import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
@@ -15,6 +16,9 @@ from forgery_ray.errors import ItemError
 from forgery_ray.images.picture import Picture
 
 Looks = dict[str, Views | None]
+
+FLOAT_ERRORS = {"bf16": 0.025, "fp16": 0.025}  # How far these usually move a logit.
+CLOSE_CALL = 2.5  # In such errors.
 
 
 class Runner(Protocol):
@@ -31,17 +35,23 @@ class Result:
 
 
 class Panel:
-    def __init__(self, cards: Sequence[Card], runners: Sequence[Runner]) -> None:
+    def __init__(
+        self, cards: Sequence[Card], runners: Sequence[Runner], exact: Callable[[str], Runner] | None = None
+    ) -> None:
+        """`exact` gives a detector's network in fp32, which has the last word near a threshold."""
         self.cards: dict[str, Card] = {card.detector: card for card in cards}
-        self.runtime = runners[0].runtime
-        self._runners = dict(zip(self.cards, runners, strict=True))
+        precisions = sorted({runner.runtime["precision"] for runner in runners})
+        self.runtime = runners[0].runtime | {"precision": "+".join(precisions)}
+        self._runners, self._exact = dict(zip(self.cards, runners, strict=True)), exact
         self._detectors = detectors_of(cards)
 
     @classmethod
     def compiled(cls, cards: Sequence[Card], graphs: Sequence[dict], precision: str = "auto") -> Self:
         from forgery_ray.detectors.openvino_runtime import OpenVinoRunner
 
-        return cls(cards, [OpenVinoRunner(graph, precision) for graph in graphs])
+        by_name = {str(card.detector): graph for card, graph in zip(cards, graphs, strict=True)}
+        exact = functools.cache(lambda name: OpenVinoRunner(by_name[name], "fp32"))
+        return cls(cards, [OpenVinoRunner(graph, precision) for graph in graphs], exact)
 
     @classmethod
     def in_torch(cls, models: Sequence[Model], device: str, precision: str = "auto") -> Self:
@@ -63,6 +73,8 @@ class Panel:
             logits = self._run(name, [views.inputs for views in seen.values()])
             for (index, views), own_logits in zip(seen.items(), logits, strict=True):
                 finding = detector.conclude(views, own_logits)
+                if self._exact and self._is_close_call(name, finding.logit):
+                    finding = detector.conclude(views, self._exact(name)(views.inputs))
                 if math.isnan(finding.logit):
                     raise ItemError(
                         "detector_failed",
@@ -72,6 +84,13 @@ class Panel:
                     finding = replace(finding, regions=())  # Some place is always the likeliest.
                 results[index][name] = Result(score, finding, views)
         return results
+
+    def _is_close_call(self, name: str, logit: float) -> bool:
+        card, precision = self.cards[name], self._runners[name].runtime["precision"]
+        error = card.int8.error if card.int8 and precision == "int8" else FLOAT_ERRORS.get(precision, 0)
+        scale, at = card.calibration or Calibration(), card.thresholds
+        low, high = (scale.score(logit + sign * CLOSE_CALL * error) for sign in (-1, 1))
+        return any(low < level < high for level in (at.review, at.flag) if level is not None)
 
     def _run(self, name: str, inputs: list[np.ndarray]) -> list[Logits]:
         if not any(map(len, inputs)):

@@ -52,6 +52,8 @@ class TorchRunner:
     def __call__(self, inputs: np.ndarray) -> Logits:
         with torch.autocast(self._device.type, torch.float16, enabled=self._half):
             parts = (torch.from_numpy(np.ascontiguousarray(own)) for own in arguments_of(inputs))
+            if self._device.type == "cuda":  # Only a copy from pinned memory overlaps the work before it.
+                parts = (part.pin_memory() for part in parts)
             batches = zip(*(part.split(GPU_BATCH) for part in parts), strict=True)
             logits = [
                 self._network(*(own.to(self._device, non_blocking=True) for own in batch))

@@ -14,8 +14,6 @@ REGIONS = {
 
 
 class WholeImageDetector(Detector[Views]):
-    cpu_batch = 4  # Shares each read of the large dense layers' weights.
-
     def look(self, picture: Picture) -> Views:
         resampling = self.preprocessing.resampling
         if share := self.preprocessing.centre:

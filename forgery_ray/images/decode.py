@@ -53,9 +53,9 @@ def decode(content: bytes, max_pixels: int = MAX_PIXELS) -> Decoded:
         image: Image.Image = Image.open(io.BytesIO(content), formats=FORMATS)
         if image.width * image.height > max_pixels:
             raise Image.DecompressionBombError
-        load_whole(image, content)
+        loaded = load_whole(image, content)
         image_format, orientation, xmp = str(image.format), _orientation(image), _xmp(image)
-        image = _rgb(image)  # In two steps, so that a large image is held twice at most.
+        image = loaded = _rgb(loaded)  # In two steps, so that a large image is held twice at most.
         return Decoded(Picture(_upright(image, orientation)), image_format, xmp)
     except UnidentifiedImageError as error:
         if content.startswith(SIGNATURES) or content[4:12] in BRANDS or content[8:12] == b"WEBP":

@@ -2,6 +2,7 @@
 
 import io
 import re
+from contextlib import suppress
 from typing import Any
 
 import simplejpeg
@@ -9,16 +10,22 @@ from PIL import Image, ImageFile
 
 LOST_DATA = re.compile("premature end|bad (Huffman|arithmetic) code|instead of RST", re.IGNORECASE)
 SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
+MOST_PIXELS_COPIED = 52_000_000
 START_OF_SCAN, FIRST_NOTE = b"\xda", b"\xe0"
 
 
-def load_whole(image: Image.Image, content: bytes) -> None:
+def load_whole(image: Image.Image, content: bytes) -> Image.Image:
+    is_jpeg = image.format in ("JPEG", "MPO")
+    if is_jpeg and image.mode == "RGB" and image.width * image.height <= MOST_PIXELS_COPIED:
+        with suppress(ValueError):  # The usual file gives no warning, and needs only this one pass.
+            pixels = simplejpeg.decode_jpeg(content, "RGB", strict=True)
+            return Image.fromarray(pixels)
     if image.format == "PNG":
         _load_png(image, content)
-        return
     image.load()
-    if image.format in ("JPEG", "MPO"):
+    if is_jpeg:
         _require_whole_scans(content)
+    return image
 
 
 def _require_whole_scans(content: bytes) -> None:

@@ -24,6 +24,13 @@ from forgery_ray.images.masks import Mask, read_mask
 ATTEMPTS = 2  # One death may be the machine's doing.
 START_ATTEMPTS = 3
 CREDENTIALS_SECONDS = 10
+PROCESS_VARIABLES = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # glibc would give each image's arrays back to the system, and the next image would fault them in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
+}
 
 
 class Seen(NamedTuple):
@@ -79,7 +86,7 @@ class Decoder:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
+                env=os.environ | PROCESS_VARIABLES | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 pass_fds=[theirs.fileno()],
             )
         self._is_ready = False
@@ -128,11 +135,11 @@ def _serve(pipe: Connection) -> None:
 
     def see(content: bytes, mask: bytes | None, max_pixels: int) -> tuple:
         picture, image_format, xmp = decode(content, max_pixels)
-        shown = altered(picture, alteration)
+        shown, (pdq, fine_hash) = altered(picture, alteration), hashes.hashes_of(picture)
         cells = {"width": picture.width, "height": picture.height, "format": image_format}
-        cells |= {"pdq": hashes.pdq(picture), "declared_ai": provenance.xmp_declares_ai(xmp)}
+        cells |= {"pdq": pdq, "declared_ai": provenance.xmp_declares_ai(xmp)}
         truth = read_mask(mask, picture.width, picture.height, max_pixels) if mask else None
-        return cells, hashes.fine_hash(picture), look(detectors, shown), (shown.width, shown.height), truth
+        return cells, fine_hash, look(detectors, shown), (shown.width, shown.height), truth
 
     def answer(task: str, seconds: float, *arguments: Any) -> tuple | ItemError:
         signal.alarm(math.ceil(seconds) + 5)  # Ends a hang whose worker has been killed.

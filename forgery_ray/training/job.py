@@ -1,6 +1,7 @@
 """The `train` job: check everything, train on Ray Train, then add the detector to the bundle."""
 
 import logging
+import random
 import signal
 import tempfile
 from dataclasses import asdict
@@ -12,13 +13,14 @@ from ray.train import FailureConfig, LoggingConfig, RunConfig, ScalingConfig
 from ray.train.torch import TorchTrainer
 
 from forgery_ray import cluster, storage
-from forgery_ray.detectors import bundle
+from forgery_ray.detectors import bundle, quantisation
 from forgery_ray.detectors.card import Card
 from forgery_ray.errors import JobFailed, UsageError, root_cause
 from forgery_ray.evaluation.audit import quick_audit
+from forgery_ray.images.decode import decode
 from forgery_ray.settings import TrainSettings
 from forgery_ray.training.dataset import Dataset, log_counts
-from forgery_ray.training.examples import Labels
+from forgery_ray.training.examples import Example, Labels
 from forgery_ray.training.outcome import Outcome
 from forgery_ray.training.ray_feed import inspect_with_ray_data
 from forgery_ray.training.recipe import Recipe, load_recipe
@@ -75,6 +77,20 @@ def run_training(settings: TrainSettings) -> Card:
 
     card = outcome.save(settings.output, detector, recipe, about_data, start)
     storage.delete(checkpoint)
+    return _with_int8(bundle.Model(card, outcome.weights, settings.output), splits.train)
+
+
+def _with_int8(model: bundle.Model, examples: list[Example]) -> Card:
+    chosen = random.Random(0).sample(examples, min(quantisation.IMAGES, len(examples)))
+    try:
+        card = quantisation.quantised_card(
+            model, (decode(storage.read_bytes(each.uri)).picture for each in chosen)
+        )
+    except Exception as error:  # The detector is saved, and works without it.
+        log.warning("It could not be tried in 8 bits: %s", root_cause(error))
+        return model.card
+    if card.int8:
+        bundle.save_model(model.bundle, card, model.weights)
     return card
 
 

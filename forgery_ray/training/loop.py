@@ -18,6 +18,7 @@ from forgery_ray.training.examples import Example
 from forgery_ray.training.objective import decisions, l2_penalty, sample_losses
 from forgery_ray.training.recipe import Recipe
 from forgery_ray.training.splits import Splits, oversampled
+from forgery_ray.training.squares import CachingFeed
 from forgery_ray.training.state import TrainingState
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ class Trainer:
     ) -> None:
         self.dtype = fastest_dtype(device) if precision == "auto" else torch.float32
         self.state = TrainingState(network.to(device), recipe, scale_gradients=self.dtype == torch.float16)
-        self._network, self._recipe, self.device, self._feed = network, recipe, device, feed
+        self._network, self._recipe, self.device, self._feed = network, recipe, device, CachingFeed(feed)
         self.after_step: Callable[[int, int], None] = lambda done, steps: None
         in_group = distributed.is_initialized()
         self._rank, self.workers = (

@@ -1,0 +1,85 @@
+"""A graph's heavy layers in 8 bits, from the ranges of their inputs.
+
+Not NNCF, whose result is a graph: a card keeps only the ranges, so it outlives OpenVINO's versions.
+"""
+
+import math
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy._core._multiarray_umath import __cpu_features__
+
+from forgery_ray.detectors.silent_openvino import openvino
+
+Ranges = Mapping[str, tuple[float, float]]
+
+# Without these instructions 8-bit sums overflow.
+IS_SUPPORTED: bool = __cpu_features__.get("AVX512VNNI", False)
+FEWEST_CHANNELS, FEWEST_DENSE_WEIGHTS = 16, 4_000_000  # Pixels stay exact, and small layers gain nothing.
+
+
+def measured_ranges(network: Any, batches: Iterable[list[np.ndarray]]) -> Ranges:
+    layers = dict(_heavy_layers(network))
+    taps = network.add_outputs([_entrance(layer).get_source_output() for layer in layers.values()])
+    numbers = [network.outputs.index(tap) for tap in taps]
+    compiled = openvino.Core().compile_model(network, "CPU")
+    answers = map(compiled, batches)
+    extremes = np.array([[(answer[n].min(), answer[n].max()) for n in numbers] for answer in answers], float)
+    return {
+        key: (min(own[:, 0].min(), 0), own[:, 1].max())
+        for key, own in zip(layers, extremes.swapaxes(0, 1), strict=True)
+    }
+
+
+def quantise(network: Any, ranges: Ranges) -> None:
+    ops = openvino.opset13
+    for key, layer in list(_heavy_layers(network)):
+        low, high = ranges.get(key, (0, 0))
+        if step := (high - low) / 255:
+            low = round(low / step) * step  # So that zero, which pads the image, is exact.
+            ends, entrance = [np.float32(low), np.float32(low + 255 * step)], _entrance(layer)
+            entrance.replace_source_output(
+                ops.fake_quantize(entrance.get_source_output(), *ends * 2, 256).output(0)
+            )
+            weights = _weights(layer)
+            steps = np.abs(weights).max(tuple(range(1, weights.ndim)), keepdims=True) / 127 + np.float32(
+                1e-12
+            )
+            levels = ops.convert(ops.constant(np.rint(weights / steps).astype(np.int8)), np.float32)
+            layer.input(1).replace_source_output(ops.multiply(levels, ops.constant(steps)).output(0))
+    network.validate_nodes_and_infer_types()
+
+
+def _heavy_layers(network: Any) -> Iterator[tuple[str, Any]]:
+    """Each is known by its weights' checksum, since names and order depend on the exporter."""
+    for layer in network.get_ordered_ops():
+        kind = layer.get_type_name()
+        if (
+            kind in ("Convolution", "MatMul")
+            and layer.input_value(1).get_node().get_type_name() == "Constant"
+        ):
+            shape = _weights(layer).shape
+            if (
+                shape[1] >= FEWEST_CHANNELS
+                if kind == "Convolution"
+                else math.prod(shape) >= FEWEST_DENSE_WEIGHTS
+            ):
+                yield f"{zlib.crc32(_weights(layer)):08x}", layer
+
+
+def _weights(layer: Any) -> np.ndarray:
+    return np.asarray(layer.input_value(1).get_node().data)
+
+
+def _entrance(layer: Any) -> Any:
+    """Before any step that only picks or moves values, so that the layer above writes bytes at once."""
+    entrance = layer.input(0)
+    while (source := entrance.get_source_output().get_node()).get_type_name() in (
+        "MaxPool",
+        "Reshape",
+        "Transpose",
+    ):
+        entrance = source.input(0)
+    return entrance
