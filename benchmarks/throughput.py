@@ -1,5 +1,6 @@
 """Screening: forgery-ray beside its peers, its bare loop, and itself on a slow store."""
 
+import itertools
 import os
 import sys
 import tempfile
@@ -19,6 +20,8 @@ from infra.servers import minio_server
 HERE = Path(__file__).parent
 OURS, BARE, SLOW, PACKAGED = "forgery-ray", "bare loop", "forgery-ray from MinIO", "forgery-ray, packaged"
 AS_TAUGHT, TUNED = ("ray-data", "daft"), ("ray-data-tuned", "daft-tuned")
+# The faster systems get the photographs several times over, so that each reaches a steady state.
+COPIES = {BARE: 6, OURS: 6, SLOW: 6, **dict.fromkeys(TUNED, 3), PACKAGED: 2, **dict.fromkeys(AS_TAUGHT, 1)}
 WARM_UP, ADDED_SECONDS = 0.2, 0.1
 
 
@@ -29,18 +32,21 @@ class Run(NamedTuple):
 
 
 def compare_screening(photos: Path, bundle: Path, repeats: int) -> bool:
-    runs: dict[str, list[Run]] = {name: [] for name in (BARE, OURS, SLOW, *TUNED, PACKAGED, *AS_TAUGHT)}
-    with tempfile.TemporaryDirectory() as folder, minio_server(Path(folder)) as minio:
+    runs: dict[str, list[Run]] = {name: [] for name in COPIES}
+    with tempfile.TemporaryDirectory() as folder, minio_server(Path(folder, "minio")) as minio:
         os.environ.update(minio.variables)
-        bucket = minio.new_bucket()
-        for path in photos.iterdir():
-            storage.write_bytes(f"{bucket}/{path.name}", path.read_bytes())
+        inputs = {system: f"{folder}/{copies}" for system, copies in COPIES.items()} | {
+            SLOW: minio.new_bucket()
+        }
+        for location, copies in {inputs[system]: copies for system, copies in COPIES.items()}.items():
+            for copy, path in itertools.product(range(copies), photos.iterdir()):
+                storage.write_bytes(f"{location}/{copy}-{path.name}", path.read_bytes())
         for models in (bundle, None):  # Fills the cache of compiled networks.
             seconds_of(COMMAND, "explain", next(photos.iterdir()), *(["--models", models] if models else []))
         with slow_link(minio.variables["AWS_ENDPOINT_URL"], ADDED_SECONDS) as endpoint:
             for _ in range(repeats):
                 for system, own in runs.items():
-                    own.append(_run(system, bucket if system == SLOW else photos, bundle, endpoint))
+                    own.append(_run(system, inputs[system], bundle, endpoint))
                     print(f"{system}: {own[-1].rate:.1f}", file=sys.stderr, flush=True)
 
     exact = runs["ray-data"][0].scores
@@ -48,7 +54,7 @@ def compare_screening(photos: Path, bundle: Path, repeats: int) -> bool:
         f"{len(exact):,} photographs", "Images a second", "Whole command, s", "Verdicts as fp32 torch's"
     )
     for system, own in runs.items():
-        same = np.mean((own[0].scores.max(1) >= 0.5) == (exact.max(1) >= 0.5))
+        same = np.mean((own[0].scores[: len(exact)].max(1) >= 0.5) == (exact.max(1) >= 0.5))
         figures = spread([run.rate for run in own]), spread([run.seconds for run in own], 0)
         print_row(system, *figures, "" if system == PACKAGED else f"{same:.1%}")
 
@@ -76,7 +82,7 @@ def steady_rate(rows: pa.Table) -> float:
     return float(np.polyfit(seconds[steady], done[steady], 1)[0])
 
 
-def _run(system: str, photos: Path | str, bundle: Path, endpoint: str) -> Run:
+def _run(system: str, photos: str, bundle: Path, endpoint: str) -> Run:
     with tempfile.TemporaryDirectory() as output:
         command: list[Any] = [sys.executable, HERE / "peers.py", system, photos, output, bundle]
         if system == BARE:

@@ -28,6 +28,10 @@ SILENT_HEAD = {
 # Ray has no setting for these. The first asks cloud metadata addresses where it is, even with no dashboard
 # and no usage reports. One machine needs none of them, and each takes a second to start.
 NOT_STARTED = ("start_api_server", "start_monitor", "start_log_monitor")
+# For training on a processor. glibc would map each step's activations anew, which takes as long as the step.
+KEEP_FREED_MEMORY = {
+    "env_vars": {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**33)}
+}
 
 
 @contextmanager

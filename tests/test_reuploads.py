@@ -1,6 +1,7 @@
 import numpy as np
 import pdqhash
-import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from making import encoded, photo, write_files
 from PIL import ImageDraw
 from runs import rows_of
@@ -21,11 +22,13 @@ def distance(one, other):
     return (int(one, 16) ^ int(other, 16)).bit_count()
 
 
-@pytest.mark.parametrize(("size", "most"), [((500, 375), 0), ((3000, 2000), 10)])
-def test_pdq_is_the_reference_hash_in_its_usual_spelling(size, most):
-    image = photo(1, size)
+@example(3000, 2000)
+@example(64, 64)
+@given(st.integers(40, 900), st.integers(40, 900))
+def test_pdq_is_the_reference_hash_in_its_usual_spelling(width, height):
+    image = photo(width, (width, height))
     bits = "".join(map(str, pdqhash.compute(np.asarray(image))[0]))
-    assert distance(hashes.hashes_of(Picture(image)).pdq, f"{int(bits, 2):064x}") <= most
+    assert hashes.hashes_of(Picture(image)).pdq == f"{int(bits, 2):064x}"
 
 
 def test_copies_are_one_entry_and_an_edited_copy_is_its_own(screen, tmp_path, monkeypatch):

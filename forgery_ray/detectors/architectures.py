@@ -15,7 +15,7 @@ class Parts(NamedTuple):
 
 ARCHITECTURES = {
     "backbone_classifier": Parts("backbone_classifier:BackboneClassifier", "whole_image:WholeImageDetector"),
-    "six_layer_cnn": Parts("six_layer_cnn:SixLayerCnn", "whole_image:WholeImageDetector"),
+    "six_layer_cnn": Parts("six_layer_cnn:SixLayerCnn", "whole_image:WholeImageDetector", True),
     "four_block_cnn": Parts("four_block_cnn:FourBlockCnn", "whole_image:WholeImageDetector", True),
     "regional_ensemble": Parts("regional_ensemble:RegionalEnsemble", "whole_image:RegionalDetector"),
     "timm_classifier": Parts("timm_classifier:TimmClassifier", "whole_image:WholeImageDetector"),

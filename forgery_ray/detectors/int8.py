@@ -52,21 +52,20 @@ def quantise(network: Any, ranges: Ranges) -> None:
     network.validate_nodes_and_infer_types()
 
 
+def _is_heavy(shape: tuple[int, ...]) -> bool:
+    """1x1 convolutions lose more than they gain."""
+    if len(shape) == 4:
+        return shape[1] >= FEWEST_CHANNELS and shape[2] > 1
+    return math.prod(shape) >= FEWEST_DENSE_WEIGHTS
+
+
 def _heavy_layers(network: Any) -> Iterator[tuple[str, Any]]:
     """Each is known by its weights' checksum, since names and order depend on the exporter."""
     for layer in network.get_ordered_ops():
-        kind = layer.get_type_name()
-        if (
-            kind in ("Convolution", "MatMul")
-            and layer.input_value(1).get_node().get_type_name() == "Constant"
-        ):
-            shape = _weights(layer).shape
-            if (
-                shape[1] >= FEWEST_CHANNELS
-                if kind == "Convolution"
-                else math.prod(shape) >= FEWEST_DENSE_WEIGHTS
-            ):
-                yield f"{zlib.crc32(_weights(layer)):08x}", layer
+        is_linear = layer.get_type_name() in ("Convolution", "MatMul")
+        has_weights = is_linear and layer.input_value(1).get_node().get_type_name() == "Constant"
+        if has_weights and _is_heavy(_weights(layer).shape):
+            yield f"{zlib.crc32(_weights(layer)):08x}", layer
 
 
 def _weights(layer: Any) -> np.ndarray:

@@ -101,7 +101,10 @@ def _train(work: list[tuple], workers: int | None, gpus: int) -> None:
     largest_node = max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
     threads = int(max(min(cluster.cpus() // max(at_once, 1), largest_node, MOST_THREADS), 1))
     task: Any = ray.remote(_run_trial).options(
-        max_retries=10, num_cpus=1 if gpus else threads, num_gpus=int(bool(gpus))
+        max_retries=10,
+        num_cpus=1 if gpus else threads,
+        num_gpus=int(bool(gpus)),
+        runtime_env=None if gpus else cluster.KEEP_FREED_MEMORY,
     )
     waiting, running = work[::-1], list[ray.ObjectRef]()
     try:

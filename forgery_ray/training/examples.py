@@ -3,12 +3,13 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 from forgery_ray import storage
 from forgery_ray.errors import ItemError, JobFailed, UsageError
 from forgery_ray.images.decode import MAX_BYTES, decode
+from forgery_ray.iteration import batched
 from forgery_ray.labels import AUTHENTIC, UNLABELLED, DetectorName, training_positives
 from forgery_ray.sources.source import Item, group_of, split_of
 from forgery_ray.training.recipe import Samples
@@ -69,8 +70,14 @@ def require_classes(examples: Sequence[Example], labels: Labels, kind: str = "im
 
 def inspect(uris: Sequence[str]) -> list[Inspection]:
     """Read every image once before training, so that no worker later comes up short of a batch."""
-    with ThreadPoolExecutor(4) as threads:
-        return list(threads.map(_inspect, uris))
+    inspections = list[Inspection]()
+    with ThreadPoolExecutor(FETCH_THREADS) as threads:
+        for batch in batched(uris, FETCH_THREADS):
+            # Decoded on this thread, or each of the others would keep the memory of its largest image.
+            inspections += map(
+                _inspect, [threads.submit(storage.read_bytes, uri, MAX_BYTES) for uri in batch]
+            )
+    return inspections
 
 
 def readable_examples(
@@ -98,10 +105,9 @@ def fingerprint(examples: Iterable[Example]) -> str:
     return digest.hexdigest()
 
 
-def _inspect(uri: str) -> Inspection:
+def _inspect(fetch: Future[bytes]) -> Inspection:
     try:
-        content = storage.read_bytes(uri, MAX_BYTES)
-        decode(content)
+        decode(content := fetch.result())
     except ItemError as error:
         return Inspection("", error.code)
     return Inspection(hashlib.sha256(content).hexdigest(), "")

@@ -142,6 +142,7 @@ def _fit(assignment: Assignment, scaling: ScalingConfig, is_local: bool) -> Outc
                 name="train",
                 storage_path=folder,
                 failure_config=FailureConfig(max_failures=MAX_WORKER_FAILURES),
+                worker_runtime_env=None if scaling.use_gpu else cluster.KEEP_FREED_MEMORY,
                 logging_config=LoggingConfig(log_level="ERROR"),
             ),
         )
