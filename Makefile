@@ -2,16 +2,23 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 MINIO := .tools/bin/minio
+TERRAFORM := .tools/terraform/bin/terraform
 
-.PHONY: install demo test browser lint lock
+.PHONY: install demo test cluster-up cluster-down browser lint lock
 
 install: $(INSTALLED)
 
 demo: $(INSTALLED)
 	$(BIN)/forgery-ray demo
 
-test: $(INSTALLED) $(MINIO) browser
-	PATH="$(CURDIR)/$(dir $(MINIO)):$$PATH" $(BIN)/pytest $(ARGS)
+test: $(INSTALLED) $(MINIO) $(TERRAFORM) browser
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+cluster-up: $(INSTALLED) $(MINIO)
+	$(BIN)/python -m infra.local start
+
+cluster-down: $(INSTALLED)
+	$(BIN)/python -m infra.local stop
 
 browser: $(INSTALLED)
 	$(BIN)/python tests/browser.py
@@ -34,4 +41,7 @@ $(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
 	touch $@
 
 $(MINIO): | $(INSTALLED)
-	$(BIN)/python tests/install_minio.py .tools
+	$(BIN)/python infra/conda_install.py .tools minio-server
+
+$(TERRAFORM): | $(MINIO)
+	$(BIN)/python infra/conda_install.py .tools/terraform terraform "terraform-provider-aws 6.*"

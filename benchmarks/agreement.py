@@ -6,6 +6,7 @@ import tempfile
 from typing import Any
 
 import numpy as np
+import torch
 from PIL import Image, ImageOps
 from sklearn.metrics import roc_auc_score
 from timing import print_head, print_row
@@ -26,6 +27,7 @@ def main() -> int:
     parser.add_argument("--models", help="a bundle, in place of the packaged one")
     given = parser.parse_args()
     runs = {precision: screened(given.manifest, given.models, precision) for precision in ("auto", "fp32")}
+    torch.set_num_threads(1)  # For one image at a time, more only wait for each other.
     panel, exact = Panel.in_torch(load_models(given.models), "cpu", "fp32"), []
     for row in runs["auto"][1]:
         picture = Picture(ImageOps.exif_transpose(Image.open(row["uri"])).convert("RGB"))
@@ -46,7 +48,7 @@ def main() -> int:
 
 def screened(manifest: str, models: str | None, precision: str) -> tuple[str, list[dict[str, Any]]]:
     with tempfile.TemporaryDirectory() as output:
-        run = forgery_ray.screen(manifest, output, models=models, precision=precision)
+        run = forgery_ray.screen(manifest, output, models=models, precision=precision, device="cpu")
         judged = "FROM verdicts WHERE verdict IS NOT NULL AND NOT declared_ai ORDER BY uri"
         return run.runtimes[0]["precision"], forgery_ray.query(output, judged).to_pylist()
 

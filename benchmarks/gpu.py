@@ -3,8 +3,10 @@
 import argparse
 import io
 import os
+import statistics
 import sys
 import time
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -12,6 +14,7 @@ import pyarrow as pa
 import torch
 from peers import preprocess
 from PIL import Image
+from timing import spread
 from torch.utils.data import DataLoader, Dataset
 
 from forgery_ray.detectors.bundle import Model, load_models
@@ -23,7 +26,7 @@ from forgery_ray.screening.decoders import Decoders
 from forgery_ray.screening.screener import Screener, Timeouts
 from forgery_ray.sources.source import PLACE
 
-TARGET, BATCH = 3000, 128
+TARGET, BATCH, REPEATS = 3000, 128, 3
 CORES = min(len(os.sched_getaffinity(0)), 16)
 
 
@@ -39,7 +42,7 @@ class Squares(Dataset):
         return {side: torch.tensor(preprocess(image, side)) for side in self.sides}
 
 
-def plain_torch(paths: list[Path], models: list[Model], device: str) -> float:
+def plain_torch(paths: list[Path], models: list[Model], device: str) -> list[float]:
     networks = [load_network(model).to(device) for model in models]
     squares = Squares(paths, list({network.size for network in networks}))
     loader = DataLoader(
@@ -49,24 +52,28 @@ def plain_torch(paths: list[Path], models: list[Model], device: str) -> float:
     @torch.inference_mode()
     @torch.autocast(device, torch.float16, enabled=device == "cuda")
     def work() -> list[torch.Tensor]:
-        return [
-            own(batch[own.size].to(device, non_blocking=True)).cpu() for batch in loader for own in networks
-        ]
+        moved = ({side: own.to(device, non_blocking=True) for side, own in batch.items()} for batch in loader)
+        logits = [network(batch[network.size]) for batch in moved for network in networks]
+        return [own.cpu() for own in logits]
 
-    work()
-    started = time.monotonic()
-    work()
-    return len(paths) / (time.monotonic() - started)
+    return rates(lambda: sum(map(len, work())) // len(networks))
 
 
-def worker(paths: list[Path], models: list[Model], device: str) -> float:
+def rates(work: Callable[[], int]) -> list[float]:
+    """Of each pass but the first. `work` returns how many images it scored."""
+    found = []
+    for _ in range(1 + REPEATS):
+        started = time.monotonic()
+        found.append(work() / (time.monotonic() - started))
+    return found[1:]
+
+
+def worker(paths: list[Path], models: list[Model], device: str) -> list[float]:
     nothing = [None] * len(paths)
     requests = pa.table({"uri": list(map(str, paths)), PLACE.name: nothing, EARLIER.name: nothing})
     with closing(Decoders([model.card for model in models], None, CORES)) as decoders:
         screen = Screener(Panel.in_torch(models, device), decoders, Mapper([]), Timeouts(30, 60), "")
-        screen(requests)
-        started = time.monotonic()
-        return screen(requests)["verdict"].drop_null().length() / (time.monotonic() - started)
+        return rates(lambda: len(screen(requests)["verdict"].drop_null()))
 
 
 def main() -> int:
@@ -75,14 +82,14 @@ def main() -> int:
         "photos", type=Path, help="a flat folder of JPEGs of about 500 px, which are repeated"
     )
     parser.add_argument("bundle", help="a bundle of the three paper networks")
-    parser.add_argument("--images", type=int, default=20_000)
+    parser.add_argument("--images", type=int, default=10_000)
     parser.add_argument("--device", default="cuda")
     given = parser.parse_args()
     photos, models = sorted(given.photos.resolve().iterdir()), load_models(given.bundle)
     paths = [photos[number % len(photos)] for number in range(given.images)]
     plain, ours = (system(paths, models, given.device) for system in (plain_torch, worker))
-    print(f"Images a second: forgery-ray {ours:,.0f}, torch {plain:,.0f}. An H100's target is {TARGET:,}.")
-    return int(ours < TARGET)
+    print(f"Images a second: one worker, without commits, {spread(ours, 0)}; torch {spread(plain, 0)}.")
+    return int(statistics.median(ours) < TARGET)
 
 
 if __name__ == "__main__":

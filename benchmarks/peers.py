@@ -156,4 +156,4 @@ if __name__ == "__main__":
         "ray-data-tuned": ray_data_tuned,
         "daft-tuned": daft_tuned,
     }
-    peers[peer](photos, output, bundle, sides)  # type: ignore[operator]
+    peers[peer](photos, output, bundle, sides)

@@ -14,6 +14,7 @@ from slow_link import slow_link
 from timing import COMMAND, meets, print_head, print_row, seconds_of, spread
 
 from forgery_ray import storage
+from forgery_ray.cluster import KEEP_FREED_MEMORY
 from forgery_ray.labels import DETECTORS
 from infra.servers import minio_server
 
@@ -95,7 +96,8 @@ def _run(system: str, photos: str, bundle: Path, endpoint: str) -> Run:
                 output,
                 *([] if system == PACKAGED else ["--models", bundle]),
             ]
-        seconds = seconds_of(*command, variables={"AWS_ENDPOINT_URL": endpoint})
+        allocator = KEEP_FREED_MEMORY["env_vars"] if system in TUNED else {}
+        seconds = seconds_of(*command, variables={"AWS_ENDPOINT_URL": endpoint} | allocator)
         rows = pq.read_table(Path(output, "verdicts" * system.startswith(OURS))).sort_by("uri")
     scores = np.stack([rows[f"{detector}_score"].to_numpy() for detector in DETECTORS], 1)
     return Run(steady_rate(rows), seconds, scores)

@@ -11,10 +11,11 @@ from typing import Any
 from infra.servers import BIN
 
 COMMAND = BIN / "forgery-ray"
+ON_THIS_PROCESSOR = {"RAY_ADDRESS": "local", "CUDA_VISIBLE_DEVICES": ""}
 
 
 def seconds_of(*command: Any, variables: dict[str, str] | None = None) -> float:
-    started, environment = time.monotonic(), os.environ | {"RAY_ADDRESS": "local"} | (variables or {})
+    started, environment = time.monotonic(), os.environ | ON_THIS_PROCESSOR | (variables or {})
     finished = subprocess.run(list(map(str, command)), env=environment, capture_output=True, text=True)
     if finished.returncode:
         sys.exit(f"{command} failed:\n{finished.stderr[-3000:]}")

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from timing import COMMAND, meets, print_head, print_row, spread
+from timing import COMMAND, ON_THIS_PROCESSOR, meets, print_head, print_row, spread
 
 from forgery_ray.labels import DETECTORS
 from infra.servers import running
 
-EPOCHS = 3
+EPOCHS = 3  # The splice backbone is frozen throughout, as in its first ten.
+SAME_AUC = 0.05  # About the error of an AUC on a hundred images.
 
 
 class Run(NamedTuple):
@@ -37,11 +38,11 @@ def compare_training(data: Path, repeats: int) -> bool:
         "An epoch, s",
         "To the last epoch's end, s",
         "Best AUC",
-        "Epochs to the lower best",
+        "Epochs to the same AUC",
     )
     for detector in DETECTORS:
         pairs = [(_ours(data, detector), _peer(data, detector)) for _ in range(repeats)]
-        goals = [min(run.aucs.max() for run in pair) for pair in pairs]
+        goals = [min(run.aucs.max() for run in pair) - SAME_AUC for pair in pairs]
         for system, runs in zip(("forgery-ray", "Ray Train"), zip(*pairs, strict=True), strict=True):
             print_row(
                 detector,
@@ -51,8 +52,11 @@ def compare_training(data: Path, repeats: int) -> bool:
                 spread([run.aucs.max() for run in runs], 3),
                 spread([run.epochs_to(goal) for run, goal in zip(runs, goals, strict=True)], 0),
             )
-        ratios[detector] = [peer.steady_epoch / ours.steady_epoch for ours, peer in pairs]
-    print_head("An epoch, against Ray Train's", "Measured", "Target", "")
+        ratios[detector] = [
+            peer.steady_epoch * peer.epochs_to(goal) / (ours.steady_epoch * ours.epochs_to(goal))
+            for (ours, peer), goal in zip(pairs, goals, strict=True)
+        ]
+    print_head("Steady time to the same AUC, against Ray Train's", "Measured", "Target", "")
     met = [meets(detector, own, 2) for detector, own in ratios.items()]
     return all(met)
 
@@ -71,7 +75,7 @@ def _peer(data: Path, detector: str) -> Run:
 def _watched(*command: Any) -> Run:
     started, ends, lines = time.monotonic(), [], []
     options: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with running(list(map(str, command)), {"RAY_ADDRESS": "local"}, **options) as job:
+    with running(list(map(str, command)), ON_THIS_PROCESSOR, **options) as job:
         for line in job.stdout or ():
             lines.append(line)
             if epoch := re.match(r"Epoch \d+/.* AUC ([\d.]+)", line):

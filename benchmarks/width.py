@@ -16,20 +16,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from memory import watched
 from PIL import Image
-from timing import COMMAND, print_head, print_row, seconds_of
+from timing import COMMAND, ON_THIS_PROCESSOR, print_head, print_row, seconds_of
 
 from forgery_ray.runs.output import RunOutput, as_parquet
 from forgery_ray.screening.parts import PART_ROWS
 
-# The usual count, the size where it is not the photograph's own, and the format.
+# The usual count (enough for two workers), the size where it is not the photograph's own, and the format.
 KINDS = {
     "500 px JPEG": (40, None, "JPEG"),
     "500 px JPEG in a tar": (40, None, "JPEG"),
     "500 px PNG": (40, None, "PNG"),
-    "160 px thumbnails": (200, (160, 128), "JPEG"),
-    "12 MP JPEG": (6, (4000, 3000), "JPEG"),
-    "12 MP HEIC": (4, (4000, 3000), "HEIF"),
-    "48 MP JPEG": (3, (8000, 6000), "JPEG"),
+    "160 px thumbnails": (100, (160, 128), "JPEG"),
+    "12 MP JPEG": (10, (4000, 3000), "JPEG"),
+    "12 MP HEIC": (10, (4000, 3000), "HEIF"),
+    "48 MP JPEG": (10, (8000, 6000), "JPEG"),
 }
 ROLES = {"worker": "ScreeningActor", "decoder": "screening.decoders"}
 MOST_MEGABYTES, FILES, ROWS = 2048, 1000, 100_000
@@ -56,13 +56,14 @@ def time_inputs(photos: list[Path], work: Path) -> bool:
         "Input", "Images", "Seconds", "Ten times that", "Each further image, ms", "Worker and decoder, MB"
     )
     peaks = []
+    seconds_of(COMMAND, "explain", photos[0])  # Fills the cache of compiled networks.
     for name, (count, size, kind) in KINDS.items():
         files, runs = list(contents(photos, size, kind)), []
         for images in (count, 10 * count):
             folder = Path(tempfile.mkdtemp(dir=work))
             write_images(folder, files, images, "tar" in name)
             command = [str(COMMAND), "screen", str(folder), f"{folder}-run"]
-            runs.append(watched(command, ROLES, {"RAY_ADDRESS": "local"}, []))
+            runs.append(watched(command, ROLES, ON_THIS_PROCESSOR, []))
         usual, large = (run["seconds"] for run in runs)
         peaks.append(runs[1]["worker"] + runs[1]["decoder"])
         each = 1000 * (large - usual) / (9 * count)

@@ -101,7 +101,7 @@ Precision = Annotated[Literal["auto", "fp32"], BeforeValidator(_name)]
 
 class Settings(Strict):
     @classmethod
-    def load(cls, config: str | os.PathLike[str] | None, **options: Any) -> Self:
+    def load(cls, config: str | os.PathLike[str] | None = None, **options: Any) -> Self:
         """Options that are given override those of the YAML file."""
         values = read_yaml(storage.absolute(config)) if config else {}
         values |= {name: value for name, value in options.items() if value is not None}
@@ -127,6 +127,7 @@ class ScreenSettings(JobSettings):
     max_error_rate: float = Field(0.05, ge=0, le=1)
     storage_timeout: float = Field(storage.DEADLINE, ge=1, le=300)
     decode_timeout: float = Field(60, ge=1, le=300)
+    cpus_per_gpu: PositiveInt | None = None
 
 
 class TrainSettings(JobSettings):

@@ -87,12 +87,13 @@ def kill_tree(process: subprocess.Popen) -> None:
 class Minio:
     variables: Variables
 
-    def new_bucket(self) -> str:
+    def new_bucket(self, name: str | None = None) -> str:
         """For a process that has `variables` set."""
         import boto3  # The GPU tests run without it.
 
-        name = f"test-{secrets.token_hex(4)}"
-        boto3.Session().client("s3").create_bucket(Bucket=name)
+        name, client = name or f"test-{secrets.token_hex(4)}", boto3.Session().client("s3")
+        with suppress(client.exceptions.BucketAlreadyOwnedByYou):
+            client.create_bucket(Bucket=name)
         return f"s3://{name}"
 
 

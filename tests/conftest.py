@@ -44,6 +44,11 @@ def bucket(minio, monkeypatch):
     return minio.new_bucket()
 
 
+@pytest.fixture
+def buckets(minio, bucket):
+    return {"uploads": bucket, "verdicts": minio.new_bucket(), "models": minio.new_bucket()}
+
+
 @pytest.fixture(params=["disk", "s3"])
 def root(request, tmp_path):
     return request.getfixturevalue("bucket") if request.param == "s3" else str(tmp_path)

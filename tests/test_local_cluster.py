@@ -13,7 +13,9 @@ import psutil
 import pytest
 from commands import command
 from making import upload
+from roles import assumed
 
+from forgery_ray.detectors.bundle import detectors_in
 from infra.servers import running, wait_until
 
 
@@ -53,22 +55,26 @@ class Watcher:
         wait_until(lambda: not self.survivors(), seconds=30)
 
 
-def test_training_with_only_a_profile_file(minio, bucket, dataset, tmp_path, monkeypatch):
-    upload(dataset.parent, bucket)
+def test_training_with_only_a_profile_file_and_its_role(buckets, dataset, tmp_path, monkeypatch):
+    upload(dataset.parent, buckets["uploads"])
     (tmp_path / ".aws").mkdir()
-    keys = [f"{name.lower()} = {os.environ[name]}" for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")]
+    keys = [f"{name.lower()} = {value}" for name, value in assumed("train", buckets).items()]
     (tmp_path / ".aws/credentials").write_text("\n".join(["[default]", *keys]))
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
     options = ["--detector", "copy_move", "--recipe", "paper", "--workers", "2", "--epochs", "1"]
     with running(
-        command("train", f"{bucket}/manifest.csv", tmp_path / "b", *options), {"HOME": str(tmp_path)}
+        command("train", f"{buckets['uploads']}/manifest.csv", buckets["models"], *options),
+        {"HOME": str(tmp_path)},
     ) as job:
         watcher = Watcher(job)
         wait_until(watcher.look, seconds=400)
         assert job.returncode == 0
         watcher.check_silent_and_gone()
-    assert {path.name for path in tmp_path.iterdir()} == {".aws", "b"}
+    assert {path.name for path in tmp_path.iterdir()} == {".aws"}
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("AWS_PROFILE", "default")
+    assert detectors_in(buckets["models"]) == ["copy_move"]
 
 
 def interrupt(arguments, once_it_prints, send=lambda pid: os.killpg(pid, signal.SIGINT)):

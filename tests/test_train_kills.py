@@ -27,10 +27,12 @@ def test_training_goes_on_after_the_driver_a_worker_and_a_node_die(minio, bucket
         wait_until(lambda: len(starts()) == number and f"Epoch {starts()[-1][0]}/" in log.read_text(), job)
 
     with ray_head(minio.variables, cpus=1) as head, head.node(cpus=3) as node, log.open("w") as stderr:
-        with running(train, head.variables, stderr=stderr) as job:
+        # Ray Train first waits this long for the dead node, whose CPUs it still counts.
+        variables = head.variables | {"RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "10"}
+        with running(train, variables, stderr=stderr) as job:
             after_an_epoch_of_start(1)
         saved = checkpoint_header(storage.read_bytes(f"{bucket}/bundle/copy_move.checkpoint"))["history"]
-        with running(train, head.variables, stderr=stderr) as job:
+        with running(train, variables, stderr=stderr) as job:
             after_an_epoch_of_start(2)
             assert len(family(head.process, "RayTrainWorker")) == 1
             (worker,) = family(node, "RayTrainWorker")

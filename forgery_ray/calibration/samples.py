@@ -44,7 +44,8 @@ def sample_of(settings: CalibrateSettings) -> Sample:
         is_queued = pa.array([bool(each) for each in rows[QUEUE_COLUMN].to_pylist()], pa.bool_())
         if 0 < is_queued.true_count == len(rows):
             return _traffic_of_screened_queue(rows.drop_columns("sha256").to_pylist(), summary, run)
-        log.warning("%d images came from a review queue, and are left out.", is_queued.true_count)
+        if is_queued.true_count:
+            log.warning("%d images came from a review queue, and are left out.", is_queued.true_count)
         rows = rows.filter(pc.invert(is_queued))
     scored = rows.filter(pc.field("forgery_score").is_valid())
     return Sample(summary, scored.group_by(columns, use_threads=False).aggregate([]))

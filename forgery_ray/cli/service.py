@@ -20,6 +20,9 @@ def screen(
     detectors: Detectors = None,
     workers: Annotated[int | None, typer.Option(help="Default: one for each GPU, or else each CPU.")] = None,
     device: Device = None,
+    cpus_per_gpu: Annotated[
+        int | None, typer.Option(help="For decoding. Default: what the GPU nodes have, up to 16.")
+    ] = None,
     precision: Precision = None,
     max_error_rate: Annotated[
         float | None, typer.Option(help="Fail when a larger share cannot be fetched. Default: 0.05.")

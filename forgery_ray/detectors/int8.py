@@ -20,15 +20,15 @@ IS_SUPPORTED: bool = __cpu_features__.get("AVX512VNNI", False)
 FEWEST_CHANNELS, FEWEST_DENSE_WEIGHTS = 16, 4_000_000  # Pixels stay exact, and small layers gain nothing.
 
 
-def measured_ranges(network: Any, batches: Iterable[list[np.ndarray]]) -> Ranges:
+def measured_ranges(network: Any, batches: Iterable[list[np.ndarray]], coverage: float) -> Ranges:
     layers = dict(_heavy_layers(network))
     taps = network.add_outputs([_entrance(layer).get_source_output() for layer in layers.values()])
     numbers = [network.outputs.index(tap) for tap in taps]
     compiled = openvino.Core().compile_model(network, "CPU")
-    answers = map(compiled, batches)
+    answers = (compiled([*map(np.ascontiguousarray, batch)]) for batch in batches)
     extremes = np.array([[(answer[n].min(), answer[n].max()) for n in numbers] for answer in answers], float)
     return {
-        key: (min(own[:, 0].min(), 0), own[:, 1].max())
+        key: (min(own[:, 0].min(), 0), np.quantile(own[:, 1], coverage))
         for key, own in zip(layers, extremes.swapaxes(0, 1), strict=True)
     }
 
@@ -65,7 +65,7 @@ def _heavy_layers(network: Any) -> Iterator[tuple[str, Any]]:
         is_linear = layer.get_type_name() in ("Convolution", "MatMul")
         has_weights = is_linear and layer.input_value(1).get_node().get_type_name() == "Constant"
         if has_weights and _is_heavy(_weights(layer).shape):
-            yield f"{zlib.crc32(_weights(layer)):08x}", layer
+            yield f"{zlib.crc32(_weights(layer).data):08x}", layer
 
 
 def _weights(layer: Any) -> np.ndarray:

@@ -14,17 +14,18 @@ from forgery_ray.detectors.card import Card, Int8
 from forgery_ray.detectors.openvino_runtime import OpenVinoRunner, export, int8_form, read_network
 from forgery_ray.detectors.panel import detectors_of
 from forgery_ray.images.picture import Picture
+from forgery_ray.iteration import batched
 
 log = logging.getLogger(__name__)
 
 IMAGES = 64  # Half give the ranges, and the others the error.
-MOST_NOISE = 0.1  # As a share of the logits' spread. That moves an AUC by about 0.001.
+MOST_NOISE = 0.1  # As a share of the logits' spread.
 MOST_INPUTS_EACH = 8
 
 
 def quantised_card(model: Model, pictures: Iterable[Picture]) -> Card:
     card = model.card.model_copy(update={"int8": None})
-    if not (int8.IS_SUPPORTED and ARCHITECTURES[card.architecture.name].gains_from_int8):
+    if not (int8.IS_SUPPORTED and (coverage := ARCHITECTURES[card.architecture.name].int8_coverage)):
         return card
     detector = detectors_of([card])[card.detector]
     looks = list(filter(None, map(detector.look, pictures)))
@@ -32,11 +33,8 @@ def quantised_card(model: Model, pictures: Iterable[Picture]) -> Card:
         return card
     graph = export(replace(model, card=card))
     inputs = np.concatenate([views.inputs[:MOST_INPUTS_EACH] for views in looks[::2]])
-    batches = inputs[: len(inputs) // detector.cpu_batch * detector.cpu_batch]
-    batches = np.split(batches, len(batches) // detector.cpu_batch)
-    ranges = int8.measured_ranges(
-        read_network(graph), ([*map(np.ascontiguousarray, arguments_of(b))] for b in batches)
-    )
+    batches = (np.array(own) for own in batched(inputs, detector.cpu_batch) if len(own) == detector.cpu_batch)
+    ranges = int8.measured_ranges(read_network(graph), map(arguments_of, batches), coverage)
     exact, fast = (
         np.array([detector.conclude(views, runner(views.inputs)).logit for views in looks[1::2]])
         for runner in (OpenVinoRunner(graph, "fp32"), OpenVinoRunner(int8_form(graph, ranges), "auto"))

@@ -18,8 +18,7 @@ from forgery_ray.runs.output import RunOutput
 from forgery_ray.runs.summary import RunSummary
 from forgery_ray.sources.source import group_of
 
-SCORE_COLUMNS = metrics.COLUMNS
-COLUMNS = (*SCORE_COLUMNS, "uri", "sha256", "group", "mask", "pixel_counts")
+COLUMNS = (*metrics.COLUMNS, "uri", "sha256", "group", "mask", "pixel_counts")
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def _transform(length: int) -> np.ndarray:
     sampled = ((np.arange(SAMPLES) + 0.5) * length / SAMPLES).astype(int)
     cosines = np.cos(np.pi / SAMPLES * np.outer(np.arange(1, FREQUENCIES + 1), np.arange(SAMPLES) + 0.5))
     weights = np.zeros((FREQUENCIES, length), np.float32)
-    np.add.at(weights, (slice(None), sampled), cosines)
+    np.add.at(weights.T, sampled, cosines.T)
     places = np.arange(length)
     counts = np.minimum(places + after, length - 1) - np.maximum(places - before, 0) + 1
     for _ in range(2):  # Each box blur, transposed. A box is cut short at the edges.

@@ -100,10 +100,14 @@ def _errors(database: duckdb.DuckDBPyConnection) -> list[tuple]:
 def _measured(output: RunOutput, summary: RunSummary) -> dict[str, Any]:
     if not (summary.counts.labels and storage.is_file(output.metrics_uri)):
         return {"metrics": {}, "curves": []}
-    from forgery_ray.evaluation import exams, plots  # scikit-learn and matplotlib are slow to import.
+    from forgery_ray.evaluation import (
+        exams,
+        metrics,
+        plots,
+    )  # scikit-learn and matplotlib are slow to import.
 
     curves = list[str]()
-    if own := list(exams.exams_of(output.folder, summary, exams.SCORE_COLUMNS)):
+    if own := list(exams.exams_of(output.folder, summary, metrics.COLUMNS)):
         plots.draw_curves(lambda png: curves.append(_embedded(png, "png")), own)
     return {"metrics": json.loads(storage.read_bytes(output.metrics_uri))["overall"], "curves": curves}
 

@@ -96,7 +96,7 @@ class _Grouper:
 
     def __init__(self) -> None:
         self.entries: list[list[File]] = []
-        self._pdqs = np.zeros((4, MOST_FILES), np.uint64)
+        self._pdqs = np.zeros((4, MOST_FILES + MOST_PASSES), np.uint64)
         self._leaders: list[tuple[list[File], np.ndarray]] = []
 
     def add(self, file: File, pdq: str | None, fine_hash: str | None) -> None:

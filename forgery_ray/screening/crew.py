@@ -16,6 +16,7 @@ from forgery_ray.screening.screener import Screener, Timeouts
 class Crew:
     workers: int
     on_gpu: bool
+    cpus_per_gpu: int | None
     cards: Sequence[Card]
     networks: Sequence[Any]  # Models for a GPU, and otherwise compiled graphs.
     mapped: Sequence[Model]  # Empty when the input has no masks.

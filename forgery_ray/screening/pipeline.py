@@ -91,7 +91,7 @@ class Pipeline:
 
 
 def _dataset(crew: Crew, address: str) -> ray.data.Dataset:
-    cpus = _cpus_per_gpu() if crew.on_gpu else 1
+    cpus = (crew.cpus_per_gpu or _cpus_per_gpu()) if crew.on_gpu else 1
     context = cluster.quiet_data_context()
     # Ray Data makes a task of each block, and merges small blocks up to this size. So each batch
     # travels as one row of its own block.

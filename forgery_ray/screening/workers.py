@@ -37,6 +37,7 @@ class Workers(ExitStack):
         crew = Crew(
             workers=self.count,
             on_gpu=bool(gpus),
+            cpus_per_gpu=self._settings.cpus_per_gpu,
             cards=[model.card for model in self._models],
             networks=self._models if gpus else self._graphs,
             mapped=self._models if has_masks else [],

@@ -5,9 +5,8 @@ import functools
 import io
 import json
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import ray
 
@@ -15,7 +14,7 @@ from forgery_ray import cluster, storage
 from forgery_ray.errors import JobFailed, UsageError, root_cause
 from forgery_ray.progress import Progress
 from forgery_ray.settings import StudySettings
-from forgery_ray.studies.plan import DATA, Run, read_study
+from forgery_ray.studies.plan import DATA, Run, Study, read_study
 from forgery_ray.studies.statistics import Entry, summarise
 from forgery_ray.studies.trial import Trial
 from forgery_ray.training.dataset import Dataset
@@ -30,6 +29,13 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 RESULT_FILES = ("results.json", "results.csv", "tests.csv")
 MOST_THREADS = 8
+
+
+class _Work(NamedTuple):
+    trial: Trial
+    data: ray.ObjectRef
+    others: dict[str, ray.ObjectRef]
+    stops: set[int]
 
 
 def run_study(settings: StudySettings) -> dict[str, Any]:
@@ -49,37 +55,36 @@ def run_study(settings: StudySettings) -> dict[str, Any]:
     with cluster.connected() as is_local:
         gpus = cluster.gpus(settings.device, is_local)
         datasets = {key: dataset.inspected(inspect_with_ray_data) for key, dataset in listed.items()}
-        prints = {key: fingerprint(dataset.examples) for key, dataset in datasets.items()}
-        shared = functools.cache(lambda key: ray.put(datasets[key]))
-        trials, work, stops = [], {}, defaultdict[str, set[int]](set)
-        for run, own in zip(runs, labels, strict=True):
-            key = run.cell[DATA], own
-            others = [(name, own) for name in locations if study.cross_dataset and name != key[0]]
-            identity = Identity.of(run.recipe, prints[key])
-            # A cosine schedule depends on the run's length, so its shorter runs are not stops of the longer.
-            rest = [
-                run.recipe.cosine and run.recipe.epochs,
-                [(name, prints[name, own]) for name, _ in others],
-            ]
-            folder = storage.join(
-                settings.output, "trials", Identity(identity.recipe, repr([prints[key], rest])).digest
-            )
-            trials.append(trial := Trial(folder, study.detector, run.recipe, identity, settings.precision))
-            if not storage.is_file(trial.result_uri(run.recipe.epochs)):
-                if folder not in work:
-                    split_examples(
-                        datasets[key].examples, run.recipe.split, run.recipe.seed
-                    )  # Refuses early.
-                    work[folder] = trial, shared(key), {name: shared((name, own)) for name, _ in others}
-                stops[folder].add(run.recipe.epochs)
-        log.info(
-            "%d runs, in %d trainings of which %d are to do.",
-            len(runs),
-            len({t.folder for t in trials}),
-            len(work),
-        )
-        _train([(*work[folder], sorted(own)) for folder, own in stops.items()], settings.workers, gpus)
+        trials, work = _plan(settings, study, runs, datasets)
+        trainings = len({trial.folder for trial in trials})
+        log.info("%d runs, in %d trainings of which %d are to do.", len(runs), trainings, len(work))
+        _train(work, settings.workers, gpus)
     return _write_results(settings.output, runs, trials)
+
+
+def _plan(
+    settings: StudySettings, study: Study, runs: Sequence[Run], datasets: dict[tuple[str, Labels], Dataset]
+) -> tuple[list[Trial], list[_Work]]:
+    """Each run's trial, and the trainings that still lack a result."""
+    prints = {key: fingerprint(dataset.examples) for key, dataset in datasets.items()}
+    shared = functools.cache(lambda key: ray.put(datasets[key]))
+    trials, work = [], dict[str, _Work]()
+    for run in runs:
+        recipe, own = run.recipe, (run.cell[DATA], Labels.of(study.detector, run.recipe.samples))
+        others = [key for key in datasets if study.cross_dataset and key[0] != own[0] and key[1] == own[1]]
+        identity = Identity.of(recipe, prints[own])
+        # A cosine schedule depends on the run's length, so its shorter runs are not stops of the longer.
+        rest = [recipe.cosine and recipe.epochs, [(key[0], prints[key]) for key in others]]
+        folder = storage.join(
+            settings.output, "trials", Identity(identity.recipe, repr([prints[own], rest])).digest
+        )
+        trials.append(trial := Trial(folder, study.detector, recipe, identity, settings.precision))
+        if not storage.is_file(trial.result_uri(recipe.epochs)):
+            if folder not in work:
+                split_examples(datasets[own].examples, recipe.split, recipe.seed)  # Refuses early.
+                work[folder] = _Work(trial, shared(own), {key[0]: shared(key) for key in others}, set())
+            work[folder].stops.add(recipe.epochs)
+    return trials, list(work.values())
 
 
 def _check_output(output: str) -> None:
@@ -91,12 +96,12 @@ def _check_output(output: str) -> None:
 
 
 def _run_trial(
-    trial: Trial, data: Dataset, others: dict[str, Any], stops: list[int], threads: int, gpu: bool
+    trial: Trial, data: Dataset, others: dict[str, Any], stops: set[int], threads: int, gpu: bool
 ) -> None:
-    trial.run(stops, data, {name: ray.get(other) for name, other in others.items()}, threads, gpu)
+    trial.run(sorted(stops), data, {name: ray.get(other) for name, other in others.items()}, threads, gpu)
 
 
-def _train(work: list[tuple], workers: int | None, gpus: int) -> None:
+def _train(work: list[_Work], workers: int | None, gpus: int) -> None:
     at_once = min(workers or gpus or max(cluster.cpus(), 1), len(work))
     largest_node = max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
     threads = int(max(min(cluster.cpus() // max(at_once, 1), largest_node, MOST_THREADS), 1))

@@ -101,7 +101,7 @@ def _scaling(settings: TrainSettings, is_local: bool) -> ScalingConfig:
     if is_local and workers > gpus > 0:
         raise UsageError(f"{workers} workers need as many GPUs, and this machine has {gpus}.")
     # Half the CPUs stay free for Ray Data, or the workers would wait for batches that cannot be made.
-    share = min(1, max(cluster.cpus(), 1) * 50 // workers / 100)
+    share = min(1, cluster.cpus() * 50 // workers / 100) if cluster.cpus() else 1
     if (fewest := settings.min_workers or workers) > workers:
         raise UsageError(f"`min_workers` is {fewest}, which is more than the {workers} workers.")
     return ScalingConfig(
