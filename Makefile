@@ -11,8 +11,9 @@ install: $(INSTALLED)
 demo: $(INSTALLED)
 	$(BIN)/forgery-ray demo
 
+# Torch's threads would spin on the core that the other test needs.
 test: $(INSTALLED) $(MINIO) $(TERRAFORM) browser
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 cluster-up: $(INSTALLED) $(MINIO)
 	$(BIN)/python -m infra.local start

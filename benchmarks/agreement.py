@@ -46,7 +46,7 @@ def main() -> int:
     return int(not is_met)
 
 
-def screened(manifest: str, models: str | None, precision: str) -> tuple[str, list[dict[str, Any]]]:
+def screened(manifest: str, models: str | None, precision: Any) -> tuple[str, list[dict[str, Any]]]:
     with tempfile.TemporaryDirectory() as output:
         run = forgery_ray.screen(manifest, output, models=models, precision=precision, device="cpu")
         judged = "FROM verdicts WHERE verdict IS NOT NULL AND NOT declared_ai ORDER BY uri"

@@ -147,7 +147,10 @@ def _remote_cluster(address: str) -> Iterator[None]:
 
 @contextmanager
 def _local_cluster() -> Iterator[None]:
-    variables = SILENT_HEAD | {"RAY_AUTH_TOKEN": secrets.token_hex()}
+    variables = SILENT_HEAD | {
+        "RAY_AUTH_TOKEN": secrets.token_hex(),
+        "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+    }
     if Path("/sys/class/net/lo").exists():
         variables |= {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
     with (

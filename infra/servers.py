@@ -45,13 +45,13 @@ def wait_until(
     condition: Callable[[], Any], process: subprocess.Popen | None = None, seconds: float = 180
 ) -> None:
     deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
+    while (started := time.monotonic()) < deadline:
         with suppress(OSError):
             if condition():
                 return
         if process and process.poll() is not None:
             raise RuntimeError(f"{process.args!r} ended early")
-        time.sleep(0.1)
+        time.sleep(min(0.1 + 4 * (time.monotonic() - started), 0.5))  # A costly check must not take a core.
     raise TimeoutError(condition)
 
 

@@ -14,6 +14,19 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest go first, so that parallel workers finish together."""
+    longest = (
+        "test_train_kills",
+        "test_manual",
+        "test_kills",
+        "test_train_job",
+        "test_local_cluster",
+        "test_studies",
+    )
+    items.sort(key=lambda item: [*longest, item.path.stem].index(item.path.stem))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def isolated(tmp_path_factory):
     """No test sees the developer's cloud account, cluster or cache, or reaches past loopback."""
@@ -21,7 +34,10 @@ def isolated(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith(("AWS_", "RAY_"))]:
             patch.delenv(name)
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        base = tmp_path_factory.getbasetemp()  # Parallel workers share their compiled networks.
+        patch.setenv(
+            "XDG_CACHE_HOME", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
+        )
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")

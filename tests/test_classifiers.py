@@ -81,7 +81,8 @@ def test_explain_gives_the_scores_of_screen_and_draws(screen, small_bundle, tmp_
         app, list(map(str, ["explain", row["uri"], "--detectors", "copy_move", *options]))
     )
     lines = [f"copy_move_score: {row['copy_move_score']:.4f}", f"forgery_score: {row['forgery_score']:.4f}"]
-    assert result.stdout.splitlines() == [*lines, f"verdict: {row['verdict']}"]
+    lines += [f"{name}: {row[name]}" for name in ("provenance", "verdict", "reason")]
+    assert result.stdout.splitlines() == lines
     evidence, filters = (Image.open(tmp_path / name) for name in ("e.png", "f.png"))
     assert (evidence.width // 512, filters.width // 224) == (2, 6)
     for wrong, cause in (

@@ -3,7 +3,7 @@ import pdqhash
 from hypothesis import example, given
 from hypothesis import strategies as st
 from making import encoded, photo, write_files
-from PIL import ImageDraw
+from PIL import ExifTags, Image, ImageDraw
 from runs import rows_of
 
 from forgery_ray.images import hashes
@@ -59,3 +59,19 @@ def test_copies_are_one_entry_and_an_edited_copy_is_its_own(screen, tmp_path, mo
         1,
         8,
     ]
+
+
+def test_a_rows_regions_are_in_upright_pixels(screen, tmp_path):
+    forged, tags = photo(0, (480, 320)), Image.Exif()
+    forged.paste(forged.crop((20, 20, 120, 120)), (340, 200))
+    tags[ExifTags.Base.Orientation] = 6
+    write_files(tmp_path / "in", {"a.png": encoded(forged.transpose(Image.Transpose.ROTATE_90), exif=tags)})
+    screen(tmp_path / "in", tmp_path / "out", models=None)
+    (row,) = rows_of(tmp_path / "out")
+    centres = sorted(
+        ((box["left"] + box["right"]) / 2, (box["top"] + box["bottom"]) / 2) for box in row["regions"]
+    )
+    assert (row["detector"], np.abs(np.subtract(centres, [(70, 70), (390, 250)])).max() < 25) == (
+        "copy_move",
+        True,
+    )

@@ -29,6 +29,9 @@ class Finding:
     extent: Box | None = None  # What the map covers.
     regions: tuple[Box, ...] = ()
     parts: dict[str, float] = field(default_factory=dict)  # An ensemble's logits, by member.
+    likeliest: tuple[
+        Box, ...
+    ] = ()  # In place of `regions`, where a low threshold raises a finding with none.
 
 
 def joined(*arguments: np.ndarray) -> np.ndarray:

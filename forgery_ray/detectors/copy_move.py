@@ -46,7 +46,8 @@ class CopyMoveDetector(Detector[Candidates]):
 
     def conclude(self, views: Candidates, logits: Logits) -> Finding:
         best = int(logits.argmax())
-        return Finding(float(logits[best]), regions=views.pairs[best])
+        pair = views.pairs[best]
+        return Finding(float(logits[best]), regions=pair if logits[best] > 0 else (), likeliest=pair)
 
 
 def find_matches(pixels: Pixels) -> list[Match]:

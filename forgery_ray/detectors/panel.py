@@ -80,8 +80,8 @@ class Panel:
                         "detector_failed",
                         f"The {name} detector's output is not a number; try --precision fp32.",
                     )
-                if (score := scale.score(finding.logit)) < self.cards[name].thresholds.review:
-                    finding = replace(finding, regions=())  # Some place is always the likeliest.
+                if (score := scale.score(finding.logit)) >= self.cards[name].thresholds.review:
+                    finding = replace(finding, regions=finding.regions or finding.likeliest)
                 results[index][name] = Result(score, finding, views)
         return results
 

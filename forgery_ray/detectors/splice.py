@@ -36,8 +36,9 @@ class SpliceDetector(Detector[Tiles]):
         seam -= CHANCE_RISE * math.log(seam.size / USUAL_CELLS)
         logit = float(np.sort(seam, axis=None)[-SEAM_CELLS:].mean())
         right, bottom = np.multiply(area.shape[::-1], CELL) * views.frame // views.working
-        seams = _strongest_seams(seam - min(logit - 1, 0))  # However low a threshold is, there is a place.
-        return Finding(logit, area, (0, 0, int(right), int(bottom)), tuple(map(views.on_picture, seams)))
+        regions = tuple(map(views.on_picture, _strongest_seams(seam)))
+        likeliest = regions or tuple(map(views.on_picture, _strongest_seams(seam - logit + 1, 1)))
+        return Finding(logit, area, (0, 0, int(right), int(bottom)), regions, likeliest=likeliest)
 
 
 def _stitched(views: Tiles, logits: Logits) -> Logits:
