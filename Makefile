@@ -11,9 +11,11 @@ install: $(INSTALLED)
 demo: $(INSTALLED)
 	$(BIN)/forgery-ray demo
 
-# Torch's threads would spin on the core that the other test needs.
+# Otherwise torch's threads spin on the other test's core, and glibc maps each large array anew.
+TEST_VARIABLES := OMP_WAIT_POLICY=passive MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456
+
 test: $(INSTALLED) $(MINIO) $(TERRAFORM) browser
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(TEST_VARIABLES) $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 cluster-up: $(INSTALLED) $(MINIO)
 	$(BIN)/python -m infra.local start

@@ -60,7 +60,7 @@ def test_every_pages_commands_run(folder):
         "out/report.html",
         "evidence.png",
         "calibrated/splice.json",
-        "tuned/copy_move.json",
+        "paper/copy_move.json",
         "results/results.csv",
     )
     assert [name for name in made if not (folder / name).exists()] == []
