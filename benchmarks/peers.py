@@ -94,7 +94,7 @@ def ray_data_tuned(photos: str, output: str, bundle: str, sides: set[int]) -> No
 
     paths = [{"uri": str(path)} for path in Path(photos).iterdir()]
     with cluster.connected():
-        ray.data.from_items(paths, override_num_blocks=len(paths) // 32).map_batches(
+        ray.data.from_items(paths, override_num_blocks=len(paths) // 32 + 1).map_batches(
             Fused,
             fn_constructor_args=(bundle, sides),
             batch_size=TUNED_BATCH,
