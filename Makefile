@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PRODUCT := .venv/.product
+TOOLS := .venv/.tools
 INSTALLED := .venv/.installed
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 MINIO := .tools/bin/minio
 TERRAFORM := .tools/terraform/bin/terraform
 
@@ -8,7 +11,7 @@ TERRAFORM := .tools/terraform/bin/terraform
 
 install: $(INSTALLED)
 
-demo: $(INSTALLED)
+demo: $(PRODUCT)
 	$(BIN)/forgery-ray demo
 
 # Otherwise torch's threads spin on the other test's core, and glibc maps each large array anew.
@@ -17,10 +20,10 @@ TEST_VARIABLES := OMP_WAIT_POLICY=passive MALLOC_MMAP_THRESHOLD_=33554432 MALLOC
 test: $(INSTALLED) $(MINIO) $(TERRAFORM) browser
 	$(TEST_VARIABLES) $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-cluster-up: $(INSTALLED) $(MINIO)
+cluster-up: $(TOOLS) $(MINIO)
 	$(BIN)/python -m infra.local start
 
-cluster-down: $(INSTALLED)
+cluster-down: $(TOOLS)
 	$(BIN)/python -m infra.local stop
 
 browser: $(INSTALLED)
@@ -39,11 +42,19 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
 
-$(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.lock -e .
+$(PRODUCT): pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL) -c requirements.lock -e .
 	touch $@
 
-$(MINIO): | $(INSTALLED)
+$(TOOLS): $(PRODUCT)
+	$(INSTALL) -c requirements.lock psutil py-rattler
+	touch $@
+
+$(INSTALLED): $(TOOLS)
+	$(INSTALL) -r requirements.lock
+	touch $@
+
+$(MINIO): | $(TOOLS)
 	$(BIN)/python infra/conda_install.py .tools minio-server
 
 $(TERRAFORM): | $(MINIO)

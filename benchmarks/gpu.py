@@ -23,6 +23,7 @@ from forgery_ray.detectors.panel import Panel
 from forgery_ray.detectors.torch_runtime import load_network
 from forgery_ray.runs.rows import EARLIER
 from forgery_ray.screening.decoders import Decoders
+from forgery_ray.screening.scorer import Scorer
 from forgery_ray.screening.screener import Screener, Timeouts
 from forgery_ray.sources.source import PLACE
 
@@ -72,7 +73,7 @@ def worker(paths: list[Path], models: list[Model], device: str) -> list[float]:
     nothing = [None] * len(paths)
     requests = pa.table({"uri": list(map(str, paths)), PLACE.name: nothing, EARLIER.name: nothing})
     with closing(Decoders([model.card for model in models], None, CORES)) as decoders:
-        screen = Screener(Panel.in_torch(models, device), decoders, Mapper([]), Timeouts(30, 60), "")
+        screen = Screener(Scorer(Panel.in_torch(models, device), Mapper([])), decoders, Timeouts(30, 60), "")
         return rates(lambda: len(screen(requests)["verdict"].drop_null()))
 
 

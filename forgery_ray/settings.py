@@ -240,7 +240,6 @@ def validated(model: type[Model], values: Any, subject: str) -> Model:
     if problem["type"] == "missing":
         raise UsageError(f"{subject}: `{name}` is required.")
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    value = (
-        "an address" if "://" in repr(problem["input"]) else repr(problem["input"])
-    )  # It may hold a secret.
+    given = repr(problem["input"])
+    value = "an address" if "://" in given else given  # An address may hold a secret.
     raise UsageError(f"{subject}: " + (f"`{name}` is {value}, but {reason}." if name else f"{reason}."))

@@ -55,7 +55,7 @@ def serve(folder: Path) -> None:
     cache = {"XDG_CACHE_HOME": str(platformdirs.user_cache_path())}  # The head has a home of its own.
     with (
         minio_server(folder / "minio") as minio,
-        ray_head(minio.variables | cache, len(os.sched_getaffinity(0))) as head,
+        ray_head(minio.variables | cache, len(os.sched_getaffinity(0)), takes_jobs=True) as head,
     ):
         os.environ.update(minio.variables)
         for name in BUCKETS:

@@ -137,7 +137,8 @@ class Head:
 
 
 @contextmanager
-def ray_head(aws_variables: Variables, cpus: int = 2) -> Iterator[Head]:
+def ray_head(aws_variables: Variables, cpus: int = 2, takes_jobs: bool = False) -> Iterator[Head]:
+    """`takes_jobs` adds the dashboard, which `ray job submit` needs and which is slow to start."""
     port, dashboard_port = free_port(), free_port()
     # A short path, because Ray's sockets live under it.
     with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as home:
@@ -154,17 +155,16 @@ def ray_head(aws_variables: Variables, cpus: int = 2) -> Iterator[Head]:
             "GLOO_SOCKET_IFNAME": "lo",
             "RAY_health_check_period_ms": "500",  # A dead node is noticed in seconds.
         }
-        start = [
-            BIN / "ray",
-            "start",
-            "--head",
-            "--block",
-            f"--num-cpus={cpus}",
-            "--num-gpus=0",
-            f"--port={port}",
-        ]
-        start += [f"--dashboard-port={dashboard_port}", f"--dashboard-agent-listen-port={free_port()}"]
-        start += [f"--ray-client-server-port={free_port()}"]
+        options = {
+            "num-cpus": cpus,
+            "num-gpus": 0,
+            "port": port,
+            "include-dashboard": takes_jobs,
+            "dashboard-port": dashboard_port,
+            "dashboard-agent-listen-port": free_port(),
+            "ray-client-server-port": free_port(),
+        }
+        start = [BIN / "ray", "start", "--head", "--block", *(f"--{k}={v}" for k, v in options.items())]
         with running(start, variables, stdout=subprocess.DEVNULL) as process:
             wait_until(Path(home, "ray", "ray_current_cluster").exists, process)
             to_join = shared | {"RAY_ADDRESS": f"127.0.0.1:{port}"}

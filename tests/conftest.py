@@ -72,7 +72,8 @@ def root(request, tmp_path):
 
 @pytest.fixture(scope="session")
 def head(minio):
-    with ray_head(minio.variables) as server:
+    """As it is deployed: every CPU is on another node."""
+    with ray_head(minio.variables, cpus=0, takes_jobs=True) as server, server.node(cpus=2):
         yield server
 
 

@@ -56,3 +56,18 @@ def test_every_input_has_one_row_whatever_is_killed(minio, bucket, small_bundle,
     summary = summary_of(output)
     assert (summary["inputs"]["unchanged"], summary["counts"]["status"]["ok"]) == (kept, INPUTS)
     assert "Traceback" not in log.read_text()
+
+
+def test_a_cluster_with_no_workers_yet_gets_its_rows_when_a_node_joins(small_bundle, tmp_path):
+    write_files(tmp_path / "in", {f"{n}.jpg": small(n) for n in range(40)})
+    output = tmp_path / "out"
+    screen = command("screen", tmp_path / "in", output, "--models", small_bundle, "--detectors", "copy_move")
+    screen += ["--workers", "3"]
+    with (
+        ray_head({}, cpus=0) as head,
+        running(screen, head.variables, stderr=subprocess.PIPE, text=True) as job,
+    ):
+        assert any("Waiting for the workers" in line for line in job.stderr)
+        with head.node(cpus=1):
+            assert job.wait(300) == 0, job.stderr.read()
+    assert [row["status"] for row in rows_of(output)] == ["ok"] * 40

@@ -36,7 +36,7 @@ def model(tmp_path_factory):
 def test_8_bits_move_other_images_scores_only_a_little(model):
     panel = Panel.compiled([model.card], [export(model)])
     gaps = scores_of(panel, PICTURES[64:]) - scores_of(Panel.in_torch([model], "cpu"), PICTURES[64:])
-    assert (panel.runtime["precision"], len(model.card.int8.ranges)) == ("int8", 7)
+    assert (panel.runtime["precision"], len(model.card.int8.ranges)) == ("int8", 8)
     assert 1e-5 < np.abs(gaps).max() < 0.03
 
 

@@ -39,7 +39,7 @@ def test_the_reason_and_regions_are_those_of_the_detector_that_flags():
         name: Result(score, Finding(0, regions=((n, n, 9, 9),)), None)
         for n, (name, score) in enumerate({"splice": 0.99, "copy_move": 0.6}.items())
     }
-    found = judgement(results, own, ABSENT)
+    found = judgement(results, own, ABSENT, False)
     assert (found.verdict, found.detector, found.regions) == ("flag", "copy_move", ((1, 1, 9, 9),))
     assert found.reason == f"{REASONS['copy_move']} {REASONS['splice']}"
-    assert judgement({}, own, Credentials("valid", True))[:2] == ("flag", None)
+    assert judgement({}, own, Credentials("valid", True), False)[:2] == ("flag", None)

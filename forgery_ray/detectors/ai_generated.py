@@ -22,7 +22,7 @@ SAY = np.array([1, 1, 0.5, 0.5], np.float32)
 
 
 class GeneratedDetector(Detector[Views]):
-    cpu_batch = ROWS
+    cpu_batch, has_map = ROWS, False
 
     def look(self, picture: Picture) -> Views | None:
         pixels = picture.shrunk(WORKING_PIXELS)

@@ -29,9 +29,8 @@ class Finding:
     extent: Box | None = None  # What the map covers.
     regions: tuple[Box, ...] = ()
     parts: dict[str, float] = field(default_factory=dict)  # An ensemble's logits, by member.
-    likeliest: tuple[
-        Box, ...
-    ] = ()  # In place of `regions`, where a low threshold raises a finding with none.
+    # In place of `regions`, where a low threshold raises a finding with none.
+    likeliest: tuple[Box, ...] = ()
 
 
 def joined(*arguments: np.ndarray) -> np.ndarray:
@@ -52,7 +51,9 @@ OwnViews = TypeVar("OwnViews", bound=Views)
 class Detector(ABC, Generic[OwnViews]):
     """The work around a network. The runtime calls the network in between, on many pictures at once."""
 
-    cpu_batch = 1
+    cpu_batch = 1  # Inputs in its compiled graph.
+    cpu_stack = 1  # How many such batches are best run as one.
+    has_map = True  # Otherwise its regions are all the evidence that it has.
 
     def __init__(self, preprocessing: Preprocessing) -> None:
         self.size, self.preprocessing = preprocessing.size, preprocessing

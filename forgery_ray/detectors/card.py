@@ -34,9 +34,8 @@ class Preprocessing(Strict):
     mean: tuple[float, float, float] = (0, 0, 0)
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (1, 1, 1)
     resampling: Literal["bilinear", "bicubic", "nearest"] = "bilinear"
-    centre: float | None = Field(
-        None, gt=0, le=1
-    )  # For whole images: crop to this share, in place of squeezing.
+    # For whole images: crop to this share, in place of squeezing.
+    centre: float | None = Field(None, gt=0, le=1)
 
 
 class Calibration(Strict):
@@ -88,6 +87,10 @@ class Card(Strict):
     thresholds: Thresholds = Thresholds()
     training: dict[str, Any] = Field(default_factory=dict)
     results: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def scale(self) -> Calibration:
+        return self.calibration or Calibration()
 
     @model_validator(mode="after")
     def _flags_only_when_calibrated(self) -> Self:

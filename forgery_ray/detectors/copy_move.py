@@ -27,7 +27,7 @@ class Candidates(Views):
 
 
 class CopyMoveDetector(Detector[Candidates]):
-    cpu_batch = 8
+    cpu_batch, has_map = 8, False
 
     def look(self, picture: Picture) -> Candidates | None:
         pixels = picture.shrunk(WORKING_PIXELS)

@@ -17,7 +17,9 @@ Ranges = Mapping[str, tuple[float, float]]
 
 # Without these instructions 8-bit sums overflow.
 IS_SUPPORTED: bool = __cpu_features__.get("AVX512VNNI", False)
-FEWEST_CHANNELS, FEWEST_DENSE_WEIGHTS = 16, 4_000_000  # Pixels stay exact, and small layers gain nothing.
+FEWEST_CHANNELS, FEWEST_DENSE_WEIGHTS = 16, 4_000_000  # Smaller layers gain nothing.
+COLOURS = 3
+MOVING = ("MaxPool", "Reshape", "Transpose")
 
 
 def measured_ranges(network: Any, batches: Iterable[list[np.ndarray]], coverage: float) -> Ranges:
@@ -28,7 +30,7 @@ def measured_ranges(network: Any, batches: Iterable[list[np.ndarray]], coverage:
     answers = (compiled([*map(np.ascontiguousarray, batch)]) for batch in batches)
     extremes = np.array([[(answer[n].min(), answer[n].max()) for n in numbers] for answer in answers], float)
     return {
-        key: (min(own[:, 0].min(), 0), np.quantile(own[:, 1], coverage))
+        key: (min(own[:, 0].min(), 0), np.quantile(own[:, 1], 1 if _sees_pixels(layers[key]) else coverage))
         for key, own in zip(layers, extremes.swapaxes(0, 1), strict=True)
     }
 
@@ -44,18 +46,26 @@ def quantise(network: Any, ranges: Ranges) -> None:
                 ops.fake_quantize(entrance.get_source_output(), *ends * 2, 256).output(0)
             )
             weights = _weights(layer)
-            steps = np.abs(weights).max(tuple(range(1, weights.ndim)), keepdims=True) / 127 + np.float32(
-                1e-12
-            )
+            largest = np.abs(weights).max(tuple(range(1, weights.ndim)), keepdims=True)
+            steps = largest / 127 + np.float32(1e-12)
             levels = ops.convert(ops.constant(np.rint(weights / steps).astype(np.int8)), np.float32)
             layer.input(1).replace_source_output(ops.multiply(levels, ops.constant(steps)).output(0))
     network.validate_nodes_and_infer_types()
 
 
+def has_only_small_floats(network: Any) -> bool:
+    """Of a quantised graph: whether all its work on whole feature maps is in 8 bits."""
+    return not any(
+        layer.get_type_name() == "AvgPool" or (layer.get_type_name() == "Convolution" and _has_floats(layer))
+        for layer in network.get_ordered_ops()
+    )
+
+
 def _is_heavy(shape: tuple[int, ...]) -> bool:
-    """1x1 convolutions lose more than they gain."""
+    """1x1 convolutions lose more than they gain. Pixels have 8 bits already, and their residuals more."""
     if len(shape) == 4:
-        return shape[1] >= FEWEST_CHANNELS and shape[2] > 1
+        outputs, inputs, side = shape[:3]
+        return side > 1 and outputs >= FEWEST_CHANNELS and (inputs >= FEWEST_CHANNELS or inputs == COLOURS)
     return math.prod(shape) >= FEWEST_DENSE_WEIGHTS
 
 
@@ -63,9 +73,16 @@ def _heavy_layers(network: Any) -> Iterator[tuple[str, Any]]:
     """Each is known by its weights' checksum, since names and order depend on the exporter."""
     for layer in network.get_ordered_ops():
         is_linear = layer.get_type_name() in ("Convolution", "MatMul")
-        has_weights = is_linear and layer.input_value(1).get_node().get_type_name() == "Constant"
-        if has_weights and _is_heavy(_weights(layer).shape):
+        if is_linear and _has_floats(layer) and _is_heavy(_weights(layer).shape):
             yield f"{zlib.crc32(_weights(layer).data):08x}", layer
+
+
+def _has_floats(layer: Any) -> bool:
+    return layer.input_value(1).get_node().get_type_name() == "Constant"
+
+
+def _sees_pixels(layer: Any) -> bool:
+    return _weights(layer).shape[1] == COLOURS
 
 
 def _weights(layer: Any) -> np.ndarray:
@@ -75,10 +92,6 @@ def _weights(layer: Any) -> np.ndarray:
 def _entrance(layer: Any) -> Any:
     """Before any step that only picks or moves values, so that the layer above writes bytes at once."""
     entrance = layer.input(0)
-    while (source := entrance.get_source_output().get_node()).get_type_name() in (
-        "MaxPool",
-        "Reshape",
-        "Transpose",
-    ):
+    while (source := entrance.get_source_output().get_node()).get_type_name() in MOVING:
         entrance = source.input(0)
     return entrance

@@ -24,6 +24,7 @@ from forgery_ray.detectors.silent_openvino import openvino
 # OpenVINO's `xml` and `bin`, as arrays that Ray shares without a copy. An 8-bit form has the prefix INT8.
 Graph = dict[str, NDArray[np.uint8]]
 INT8 = "int8."
+STACK = "stack"  # Holds the detector's `cpu_stack`, if the graph allows it.
 
 
 def export(model: Model) -> Graph:
@@ -48,12 +49,17 @@ def read_network(graph: Graph, prefix: str = "") -> Any:
 class OpenVinoRunner:
     """Runs on one thread, in the fastest precision that the graph and the processor have."""
 
-    def __init__(self, graph: Graph, precision: str) -> None:
+    def __init__(self, graph: Graph, precision: str, is_stacked: bool = False) -> None:
         is_int8 = precision == "auto" and f"{INT8}xml" in graph and int8.IS_SUPPORTED
+        network = read_network(graph, INT8 * is_int8)
+        if is_stacked and STACK in graph:
+            count, *shape = network.input().shape
+            network.reshape([int(graph[STACK][0]) * count, *shape])
         options: dict[str, Any] = {"INFERENCE_NUM_THREADS": 1, "NUM_STREAMS": 1, "ENABLE_CPU_PINNING": False}
-        if precision == "fp32":
+        # In bf16 a logit of 5 has steps of 0.03, which is as much noise as all the 8-bit layers make.
+        if precision == "fp32" or (is_int8 and int8.has_only_small_floats(network)):
             options["INFERENCE_PRECISION_HINT"] = "f32"
-        compiled = openvino.Core().compile_model(read_network(graph, INT8 * is_int8), "CPU", options)
+        compiled = openvino.Core().compile_model(network, "CPU", options)
         self._request = compiled.create_infer_request()
         self._arguments = [tensor.data for tensor in self._request.input_tensors]
         chosen = "int8" if is_int8 else compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
@@ -89,13 +95,23 @@ def _trace(model: Model) -> Graph:
     from forgery_ray.detectors.torch_runtime import load_network
 
     # One fixed shape: kernels are chosen once, and a score does not depend on its neighbours.
-    source = load_network(model)
-    example = source.example(detector_class(model.card.architecture.name).cpu_batch)
+    source, detector = load_network(model), detector_class(model.card.architecture.name)
+    example = source.example(detector.cpu_batch)
     with warnings.catch_warnings(action="ignore"):
         program = torch.export.export(source, example)
-        return _as_graph(
-            openvino.convert_model(program, input=[list(argument.shape) for argument in example])
-        )
+        graph = _as_graph(openvino.convert_model(program, input=[list(own.shape) for own in example]))
+    return _stacked(graph, detector.cpu_stack) if detector.cpu_stack > 1 else graph
+
+
+def _stacked(graph: Graph, count: int) -> Graph:
+    """Some backbones have their batch's size written into them, and must stay as they were traced."""
+    stacked, (_, *shape) = graph | {STACK: np.array([count], np.uint8)}, read_network(graph).input().shape
+    squares = np.random.default_rng(0).integers(0, 256, (count, *shape), np.uint8)
+    with suppress(RuntimeError):
+        apart, together = (OpenVinoRunner(own, "fp32", is_stacked=True)(squares) for own in (graph, stacked))
+        if apart.shape == together.shape and np.allclose(apart, together, 1e-3, 1e-3):
+            return stacked
+    return graph
 
 
 def _as_graph(network: Any, prefix: str = "") -> Graph:

@@ -11,7 +11,7 @@ import numpy as np
 from forgery_ray.detectors.architectures import detector_class
 from forgery_ray.detectors.base import Detector, Finding, Logits, Views
 from forgery_ray.detectors.bundle import Model
-from forgery_ray.detectors.card import Calibration, Card
+from forgery_ray.detectors.card import Card
 from forgery_ray.errors import ItemError
 from forgery_ray.images.picture import Picture
 
@@ -36,7 +36,7 @@ class Result:
 
 class Panel:
     def __init__(
-        self, cards: Sequence[Card], runners: Sequence[Runner], exact: Callable[[str], Runner] | None = None
+        self, cards: Sequence[Card], runners: Sequence[Runner], exact: Callable[[str], Runner]
     ) -> None:
         """`exact` gives a detector's network in fp32, which has the last word near a threshold."""
         self.cards: dict[str, Card] = {card.detector: card for card in cards}
@@ -51,15 +51,16 @@ class Panel:
 
         by_name = {str(card.detector): graph for card, graph in zip(cards, graphs, strict=True)}
         exact = functools.cache(lambda name: OpenVinoRunner(by_name[name], "fp32"))
-        return cls(cards, [OpenVinoRunner(graph, precision) for graph in graphs], exact)
+        return cls(cards, [OpenVinoRunner(graph, precision, is_stacked=True) for graph in graphs], exact)
 
     @classmethod
     def in_torch(cls, models: Sequence[Model], device: str, precision: str = "auto") -> Self:
         from forgery_ray.detectors.torch_runtime import TorchRunner
 
-        return cls(
-            [model.card for model in models], [TorchRunner(model, device, precision) for model in models]
-        )
+        by_name = {str(model.card.detector): model for model in models}
+        exact = functools.cache(lambda name: TorchRunner(by_name[name], device, "fp32"))
+        runners = [TorchRunner(model, device, precision) for model in models]
+        return cls([model.card for model in models], runners, exact)
 
     def look(self, picture: Picture) -> Looks:
         return look(self._detectors, picture)
@@ -68,19 +69,19 @@ class Panel:
         """Each picture's results by detector. A detector that abstains has none."""
         results: list[dict[str, Result]] = [{} for _ in looks]
         for name, detector in self._detectors.items():
-            scale = self.cards[name].calibration or Calibration()
+            card = self.cards[name]
             seen = {index: views for index, own in enumerate(looks) if (views := own[name]) is not None}
             logits = self._run(name, [views.inputs for views in seen.values()])
             for (index, views), own_logits in zip(seen.items(), logits, strict=True):
                 finding = detector.conclude(views, own_logits)
-                if self._exact and self._is_close_call(name, finding.logit):
+                if self._is_close_call(name, finding.logit):
                     finding = detector.conclude(views, self._exact(name)(views.inputs))
                 if math.isnan(finding.logit):
                     raise ItemError(
                         "detector_failed",
                         f"The {name} detector's output is not a number; try --precision fp32.",
                     )
-                if (score := scale.score(finding.logit)) >= self.cards[name].thresholds.review:
+                if (score := card.scale.score(finding.logit)) >= card.thresholds.review:
                     finding = replace(finding, regions=finding.regions or finding.likeliest)
                 results[index][name] = Result(score, finding, views)
         return results
@@ -88,9 +89,9 @@ class Panel:
     def _is_close_call(self, name: str, logit: float) -> bool:
         card, precision = self.cards[name], self._runners[name].runtime["precision"]
         error = card.int8.error if card.int8 and precision == "int8" else FLOAT_ERRORS.get(precision, 0)
-        scale, at = card.calibration or Calibration(), card.thresholds
-        low, high = (scale.score(logit + sign * CLOSE_CALL * error) for sign in (-1, 1))
-        return any(low < level < high for level in (at.review, at.flag) if level is not None)
+        low, high = (card.scale.score(logit + sign * CLOSE_CALL * error) for sign in (-1, 1))
+        levels = card.thresholds.review, card.thresholds.flag
+        return any(low < level < high for level in levels if level is not None)
 
     def _run(self, name: str, inputs: list[np.ndarray]) -> list[Logits]:
         if not any(map(len, inputs)):

@@ -26,10 +26,12 @@ class Judgement(NamedTuple):
     reason: str
     detector: str | None
     regions: tuple[Box, ...]
+    provenance: str
+    declared_ai: bool
 
 
 def judgement(
-    results: Mapping[str, Result], cards: Mapping[str, Card], credentials: Credentials
+    results: Mapping[str, Result], cards: Mapping[str, Card], credentials: Credentials, xmp_declares_ai: bool
 ) -> Judgement:
     scores = {detector: result.score for detector, result in results.items()}
     alone = {name: (verdict({name: s}, cards), forgery_score({name: s}, cards)) for name, s in scores.items()}
@@ -45,6 +47,8 @@ def judgement(
         reason=" ".join(REASONS[cause] for cause in causes) or (NOTHING_FOUND if scores else NOT_JUDGED),
         detector=causes[0] if causes else None,
         regions=results[causes[0]].finding.regions if causes and causes[0] in results else (),
+        provenance=credentials.state,
+        declared_ai=credentials.declare_ai or xmp_declares_ai,
     )
 
 

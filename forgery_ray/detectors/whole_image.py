@@ -14,6 +14,8 @@ REGIONS = {
 
 
 class WholeImageDetector(Detector[Views]):
+    cpu_stack = 4  # Their weights outgrow the cache, so each reading of them should serve several images.
+
     def look(self, picture: Picture) -> Views:
         resampling = self.preprocessing.resampling
         if share := self.preprocessing.centre:

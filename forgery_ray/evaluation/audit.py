@@ -123,11 +123,10 @@ def _examine(specimen: Specimen) -> Specimen:
     except ItemError as error:
         return specimen._replace(error_code=error.code)
     brighter = grey[:, 1:] > grey[:, :-1]
+    is_ramp = not 0.2 < brighter.mean() < 0.8  # Those would all match.
     return specimen._replace(
         sha256=hashlib.sha256(content).hexdigest(),
-        likeness=np.packbits(brighter).tobytes()
-        if 0.2 < brighter.mean() < 0.8
-        else b"",  # Plain ramps all match.
+        likeness=b"" if is_ramp else np.packbits(brighter).tobytes(),
         metadata=describe(content) | {"file suffix": posixpath.splitext(specimen.uri)[1]},
     )
 

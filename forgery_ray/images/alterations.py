@@ -23,7 +23,7 @@ def altered(picture: Picture, alteration: str | None) -> Picture:
         # Seeded by the picture, so that a run repeats and no two pictures share a pattern.
         rng = np.random.default_rng(int(picture.pixels.sum()))
         noisy = picture.pixels + strength * rng.standard_normal(picture.pixels.shape, np.float32)
-        return Picture(Image.fromarray(noisy.round().clip(0, 255).astype(np.uint8)))
+        return Picture(noisy.round().clip(0, 255).astype(np.uint8))
     saved = io.BytesIO()
     Image.fromarray(picture.pixels).save(saved, kind, quality=round(strength))
     return Picture(Image.open(saved).convert("RGB"))

@@ -11,7 +11,7 @@ import pillow_heif
 from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from forgery_ray.errors import ItemError
-from forgery_ray.images.picture import Picture
+from forgery_ray.images.picture import Picture, as_image
 from forgery_ray.images.wholeness import load_whole
 
 MAX_BYTES = 256 * 2**20
@@ -34,9 +34,8 @@ pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_image
 # Pillow raises at twice this figure. Its default would refuse a 200-megapixel phone photograph.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-PngImagePlugin.MAX_TEXT_CHUNK = (
-    PngImagePlugin.MAX_TEXT_MEMORY
-)  # Editors write more than the default 1 MB of XMP.
+# Editors write more than the default 1 MB of XMP.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 
 class Decoded(NamedTuple):
@@ -55,8 +54,12 @@ def decode(content: bytes, max_pixels: int = MAX_PIXELS) -> Decoded:
             raise Image.DecompressionBombError
         loaded = load_whole(image, content)
         image_format, orientation, xmp = str(image.format), _orientation(image), _xmp(image)
-        image = loaded = _rgb(loaded)  # In two steps, so that a large image is held twice at most.
-        return Decoded(Picture(_upright(image, orientation)), image_format, xmp)
+        if isinstance(loaded, Image.Image):
+            image = loaded = _rgb(loaded)  # Each step drops the last, so a large image is held twice at most.
+        if isinstance(orientation, int) and orientation in UPRIGHTING:
+            loaded = as_image(loaded)
+            loaded = loaded.transpose(UPRIGHTING[orientation])
+        return Decoded(Picture(loaded), image_format, xmp)
     except UnidentifiedImageError as error:
         if content.startswith(SIGNATURES) or content[4:12] in BRANDS or content[8:12] == b"WEBP":
             raise ItemError(
@@ -88,11 +91,6 @@ def _orientation(image: Image.Image) -> object:
 def _xmp(image: Image.Image) -> bytes:
     xmp = image.info.get("xmp") or image.info.get("XML:com.adobe.xmp")
     return xmp if isinstance(xmp, bytes) else str(xmp or "").encode(errors="replace")
-
-
-def _upright(image: Image.Image, orientation: object) -> Image.Image:
-    turn = UPRIGHTING.get(orientation) if isinstance(orientation, int) else None
-    return image if turn is None else image.transpose(turn)
 
 
 def _rgb(image: Image.Image) -> Image.Image:

@@ -16,6 +16,7 @@ SAMPLES, FREQUENCIES = 64, 16
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 VALUES_AT_ONCE = 2**17  # As floats, they stay in the processor's cache.
 CELLS, STEP, LEVELS = 32, 3, 16
+HALVED_FROM = 1024
 
 
 class Hashes(NamedTuple):
@@ -59,6 +60,8 @@ def _transform(length: int) -> np.ndarray:
 
 def _fine_hash(pixels: Pixels) -> str:
     """Each cell's brightness and colour, as a hex digit. The digits wrap round, so it is no thumbnail."""
+    while min(pixels.shape[:2]) >= HALVED_FROM:  # OpenCV averages by twos several times as fast.
+        pixels = np.asarray(cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
     cells = cv2.resize(pixels, (CELLS, CELLS), interpolation=cv2.INTER_AREA)
     planes = cv2.cvtColor(cells, cv2.COLOR_RGB2YCrCb)
     colour = cv2.resize(planes, (CELLS // 2, CELLS // 2), interpolation=cv2.INTER_AREA)[..., 1:]

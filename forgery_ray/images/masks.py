@@ -22,9 +22,8 @@ def read_mask(content: bytes, width: int, height: int, max_pixels: int) -> Mask 
         return None
     pixels = picture.shrunk(MOST_PIXELS)
     red, green, blue = (pixels[..., channel].astype(int) for channel in range(3))
-    if (
-        np.mean(np.maximum(red, green) - blue > 100) > 0.9
-    ):  # Columbia paints the host red, and the splice green.
+    # Columbia paints the host red, and the splice green.
+    if np.mean(np.maximum(red, green) - blue > 100) > 0.9:
         return green > red
     level = pixels.max(2)
     return level > level.max() / 2

@@ -13,15 +13,19 @@ Pixels = NDArray[np.uint8]
 class Picture:
     """Upright RGB pixels and nothing else: no score can depend on a name, a format or metadata."""
 
-    def __init__(self, image: Image.Image) -> None:
-        self.image = image
+    def __init__(self, source: Image.Image | Pixels) -> None:
+        self._source = source
         self._squares: dict[tuple[int, str], Pixels] = {}
         self._copies: dict[int, Pixels] = {}
-        self.width, self.height = image.size
+        self.width, self.height = source.size if isinstance(source, Image.Image) else source.shape[1::-1]
+
+    @cached_property
+    def image(self) -> Image.Image:
+        return as_image(self._source)
 
     @cached_property
     def pixels(self) -> Pixels:
-        return np.asarray(self.image)
+        return np.asarray(self._source)
 
     def square(self, side: int, resampling: str = "bilinear") -> Pixels:
         """The whole frame squeezed to `side` by `side`."""
@@ -55,3 +59,7 @@ class Picture:
                 self.image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
             )
         return self._copies[most_pixels]
+
+
+def as_image(source: Image.Image | Pixels) -> Image.Image:
+    return source if isinstance(source, Image.Image) else Image.fromarray(source)

@@ -8,18 +8,19 @@ from typing import Any
 import simplejpeg
 from PIL import Image, ImageFile
 
+from forgery_ray.images.picture import Pixels
+
 LOST_DATA = re.compile("premature end|bad (Huffman|arithmetic) code|instead of RST", re.IGNORECASE)
 SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
 MOST_PIXELS_COPIED = 52_000_000
 START_OF_SCAN, FIRST_NOTE = b"\xda", b"\xe0"
 
 
-def load_whole(image: Image.Image, content: bytes) -> Image.Image:
+def load_whole(image: Image.Image, content: bytes) -> Image.Image | Pixels:
     is_jpeg = image.format in ("JPEG", "MPO")
     if is_jpeg and image.mode == "RGB" and image.width * image.height <= MOST_PIXELS_COPIED:
         with suppress(ValueError):  # The usual file gives no warning, and needs only this one pass.
-            pixels = simplejpeg.decode_jpeg(content, "RGB", strict=True)
-            return Image.fromarray(pixels)
+            return simplejpeg.decode_jpeg(content, "RGB", strict=True)
     if image.format == "PNG":
         _load_png(image, content)
     image.load()

@@ -58,9 +58,7 @@ def explain_image(settings: ExplainSettings) -> Explanation:
             _draw_evidence(settings.output, picture, results, mapper)
     credentials = provenance.read_credentials(content)
     return Explanation(
-        **judgement(results, panel.cards, credentials)._asdict(),
-        provenance=credentials.state,
-        declared_ai=credentials.declare_ai or provenance.xmp_declares_ai(xmp),
+        **judgement(results, panel.cards, credentials, provenance.xmp_declares_ai(xmp))._asdict(),
         scores={name: results[name].score if name in results else None for name in panel.cards},
         parts={name: _parts(own, mapper.network(name)) for name, own in results.items() if own.finding.parts},
     )

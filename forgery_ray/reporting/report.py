@@ -100,11 +100,8 @@ def _errors(database: duckdb.DuckDBPyConnection) -> list[tuple]:
 def _measured(output: RunOutput, summary: RunSummary) -> dict[str, Any]:
     if not (summary.counts.labels and storage.is_file(output.metrics_uri)):
         return {"metrics": {}, "curves": []}
-    from forgery_ray.evaluation import (
-        exams,
-        metrics,
-        plots,
-    )  # scikit-learn and matplotlib are slow to import.
+    # scikit-learn and matplotlib are slow to import.
+    from forgery_ray.evaluation import exams, metrics, plots
 
     curves = list[str]()
     if own := list(exams.exams_of(output.folder, summary, metrics.COLUMNS)):

@@ -11,6 +11,7 @@ from threading import Lock
 from PIL import Image
 
 from forgery_ray import storage
+from forgery_ray.detectors.architectures import detector_class
 from forgery_ray.detectors.bundle import load_model, locate
 from forgery_ray.detectors.maps import Map, Mapper
 from forgery_ray.detectors.openvino_runtime import export
@@ -53,8 +54,8 @@ class _Artist:
         self._places, self._shards, self._lock = places, contents.StreamedShards(storage.DEADLINE), Lock()
         self._panels: dict[str, tuple[Panel, Mapper]] = {}
         for name, about in summary.detectors.items():
-            if name not in fired or about.architecture in ("match_verifier", "generator_traces"):
-                continue  # Their regions are all that they have, and the row holds those.
+            if name not in fired or not detector_class(about.architecture).has_map:
+                continue  # The row holds the regions.
             with suppress(ForgeryRayError):
                 model = load_model(locate(about.bundle), name)
                 if model.card.weights.sha256 == about.weights_sha256:

@@ -9,6 +9,7 @@ from forgery_ray.detectors.card import Card
 from forgery_ray.detectors.maps import Mapper
 from forgery_ray.detectors.panel import Panel
 from forgery_ray.screening.decoders import Decoders
+from forgery_ray.screening.scorer import Scorer
 from forgery_ray.screening.screener import Screener, Timeouts
 
 
@@ -33,4 +34,4 @@ class Crew:
             panel = Panel.in_torch(self.networks, "cuda", self.precision)
         else:
             panel = Panel.compiled(self.cards, self.networks, self.precision)
-        return Screener(panel, decoders, Mapper(self.mapped), self.timeouts, self.model_version)
+        return Screener(Scorer(panel, Mapper(self.mapped)), decoders, self.timeouts, self.model_version)

@@ -36,6 +36,7 @@ PROCESS_VARIABLES = {
 class Seen(NamedTuple):
     cells: dict[str, Any]  # Of its row.
     fine_hash: str
+    xmp_declares_ai: bool
     looks: Looks
     frame: tuple[int, int]  # As the detectors saw it, after any alteration.
     mask: Mask | None
@@ -136,10 +137,10 @@ def _serve(pipe: Connection) -> None:
     def see(content: bytes, mask: bytes | None, max_pixels: int) -> tuple:
         picture, image_format, xmp = decode(content, max_pixels)
         shown, (pdq, fine_hash) = altered(picture, alteration), hashes.hashes_of(picture)
-        cells = {"width": picture.width, "height": picture.height, "format": image_format}
-        cells |= {"pdq": pdq, "declared_ai": provenance.xmp_declares_ai(xmp)}
+        cells = {"width": picture.width, "height": picture.height, "format": image_format, "pdq": pdq}
         truth = read_mask(mask, picture.width, picture.height, max_pixels) if mask else None
-        return cells, fine_hash, look(detectors, shown), (shown.width, shown.height), truth
+        frame = shown.width, shown.height
+        return cells, fine_hash, provenance.xmp_declares_ai(xmp), look(detectors, shown), frame, truth
 
     def answer(task: str, seconds: float, *arguments: Any) -> tuple | ItemError:
         signal.alarm(math.ceil(seconds) + 5)  # Ends a hang whose worker has been killed.

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 BATCHES_PER_WORKER = 3
-AIM_SECONDS = 4  # For one batch: long enough to hide Ray's cost, and the wait for its first fetch.
+AIM_SECONDS = 4  # For one batch: long enough to hide Ray's cost.
 SMALLEST_BATCH, FIRST_BATCH, LARGEST_BATCH = 4, 16, 2048
 POLL_SECONDS = 0.05
 MOST_RESTARTS = 3  # Without an answer in between.

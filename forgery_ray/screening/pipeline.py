@@ -20,6 +20,7 @@ from forgery_ray.screening.crew import Crew
 from forgery_ray.screening.packing import pack, unpack
 
 MAX_DECODERS_PER_GPU = 16
+BATCHES_AT_ONCE = 2
 
 
 class Reply(NamedTuple):
@@ -108,7 +109,14 @@ def _dataset(crew: Crew, address: str) -> ray.data.Dataset:
             fn_constructor_args=(ray.put(crew), cpus),
             batch_size=None,
             batch_format="pyarrow",
-            compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=crew.workers, max_size=crew.workers),
+            compute=ray.data.ActorPoolStrategy(
+                min_size=1,
+                initial_size=crew.workers,
+                max_size=crew.workers,
+                max_concurrent_calls_per_actor=BATCHES_AT_ONCE,
+                max_tasks_in_flight_per_actor=BATCHES_AT_ONCE,
+                enable_true_multi_threading=True,
+            ),
             num_cpus=cpus,
             num_gpus=int(crew.on_gpu),
         )
@@ -125,13 +133,16 @@ class ScreeningActor:
         cv2.setNumThreads(1)
         crew: Crew = ray.get(shared)
         self._screen = crew.screener(crew.decoders(cpus))  # The decoders start while the networks compile.
-        self._runtime = json.dumps(self._screen.panel.runtime)
+        self._runtime = json.dumps(self._screen.runtime)
+        self._last_answered = 0.0
 
     def __call__(self, block: pa.Table) -> Iterator[pa.Table]:
         for row in block.to_pylist():
             started = time.monotonic()
             answers = pack(self._screen(unpack(row["requests"])))
-            about = {"seconds": time.monotonic() - started, "runtime": self._runtime}
+            # Not the time that it waited for the batch before it.
+            started, self._last_answered = max(started, self._last_answered), time.monotonic()
+            about = {"seconds": self._last_answered - started, "runtime": self._runtime}
             yield pa.Table.from_pylist([{"batch": row["batch"], "answers": answers, **about}])
 
 

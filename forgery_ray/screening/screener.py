@@ -4,26 +4,21 @@ import hashlib
 import queue
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from forgery_ray import storage
-from forgery_ray.detectors.maps import Mapper
-from forgery_ray.detectors.panel import Panel, Result
-from forgery_ray.detectors.verdict import RAISED, judgement
 from forgery_ray.errors import ItemError
-from forgery_ray.evaluation.pixels import pixel_counts
 from forgery_ray.images.decode import MAX_BYTES, MAX_PIXELS
-from forgery_ray.images.masks import Mask
 from forgery_ray.runs.rows import ANSWER, EARLIER, UNCHANGED
 from forgery_ray.screening.decoders import Decoders, Seen
+from forgery_ray.screening.scorer import Scorer
 from forgery_ray.sources import contents
 from forgery_ray.sources.source import PLACE, as_text
 
@@ -53,7 +48,20 @@ ORDINARY, GIANT = Limits(16 * 2**20, 52_000_000, 1), Limits(MAX_BYTES, MAX_PIXEL
 
 
 @dataclass
+class _Clock:
+    """One batch's time."""
+
+    started: float
+    has_answered: bool = False
+
+    @property
+    def has_run_out(self) -> bool:
+        return self.has_answered and time.monotonic() - self.started > BATCH_SECONDS
+
+
+@dataclass
 class _Task:
+    clock: _Clock
     uri: str
     place: contents.Place
     mask_uri: str | None
@@ -65,12 +73,12 @@ class _Task:
     seen: Seen | None = None
 
     @classmethod
-    def of(cls, index: int, request: dict[str, Any]) -> "_Task":
+    def of(cls, clock: _Clock, index: int, request: dict[str, Any]) -> "_Task":
         earlier = request[EARLIER.name]
         known = earlier if earlier and earlier["same_model"] and earlier["file_version"] else {}
         place, answer = request[PLACE.name] or {}, {INDEX.name: index}
         mask = request.get("mask") if isinstance(request.get("mask"), str) else None
-        return cls(request["uri"], place, mask, known.get("file_version"), known.get("sha256"), answer)
+        return cls(clock, request["uri"], place, mask, known.get("file_version"), known.get("sha256"), answer)
 
     def read_mask(self, seconds: float) -> str:
         """Returns what the mask adds to the row's version. A row counted against another is redone."""
@@ -90,55 +98,53 @@ class _Task:
 
 
 class Screener:
-    def __init__(
-        self, panel: Panel, decoders: Decoders, mapper: Mapper, timeouts: Timeouts, version: str
-    ) -> None:
-        self.panel, self._decoders, self._mapper = panel, decoders, mapper
+    """Two threads may call it, so that one batch is being fetched while the last of another is scored."""
+
+    def __init__(self, scorer: Scorer, decoders: Decoders, timeouts: Timeouts, version: str) -> None:
+        self._scorer, self._decoders, self.runtime = scorer, decoders, scorer.panel.runtime
         self._timeouts, self._version = timeouts, version
         self._window = min(FETCHES_PER_DECODER * decoders.count, MOST_FETCHES)
         self._threads = ThreadPoolExecutor(self._window)
-        self._one_giant = threading.Lock()
+        self._one_giant, self._starting, self._scoring = threading.Lock(), threading.Lock(), threading.Lock()
         self._shards = contents.StreamedShards(timeouts.storage)
-        self._started, self._has_answered = 0.0, False
 
     def __call__(self, requests: pa.Table) -> pa.Table:
         """Answers to at least one of the requests, each with its request's index."""
-        self._started, self._has_answered = time.monotonic(), False
         answers, group, size = [], [], 0
-        for task in self._prepared(requests):
-            answers.append(task.answer)
-            if task.seen:
-                group.append(task)
-                size += sum(views.inputs.nbytes for views in task.seen.looks.values() if views)
-            if max(len(group) / GROUP_IMAGES, size / GROUP_BYTES) >= self._decoders.count:
-                self._score(group)
-                group, size = [], 0
+        with closing(self._prepared(requests)) as tasks:
+            for task in tasks:
+                answers.append(task.answer)
+                if task.seen:
+                    group.append(task)
+                    size += sum(views.inputs.nbytes for views in task.seen.looks.values() if views)
+                if max(len(group) / GROUP_IMAGES, size / GROUP_BYTES) >= self._decoders.count:
+                    self._score(group)
+                    group, size = [], 0
         self._score(group)
         stamp = {"model_version": self._version, "screened_at": datetime.now(UTC)}
         return pa.Table.from_pylist(
             [each | stamp for each in answers if "status" in each], ANSWER.append(INDEX)
         )
 
-    def _is_out_of_time(self) -> bool:
-        return self._has_answered and time.monotonic() - self._started > BATCH_SECONDS
-
-    def _prepared(self, requests: pa.Table) -> Iterator[_Task]:
+    def _prepared(self, requests: pa.Table) -> Generator[_Task, None, None]:
         """In the order that they finish, with few enough under way to bound the memory."""
         finished, running = queue.SimpleQueue[Future](), 0
-        for index, request in enumerate(requests.to_pylist()):
-            if self._is_out_of_time():
-                break
-            task = _Task.of(index, request)
-            if self._settle_in_order(task):
-                self._has_answered = True
-                yield task
-                continue
-            window = 1 if task.fetched and task.fetched.size > ORDINARY.bytes else self._window
-            self._threads.submit(self._prepare, task).add_done_callback(finished.put)
-            running += 1
-            while running >= window:
-                yield finished.get().result()
-                running -= 1
+        with self._starting:  # One batch after another, because a streamed shard is read in order.
+            clock = _Clock(time.monotonic())
+            for index, request in enumerate(requests.to_pylist()):
+                if clock.has_run_out:
+                    break
+                task = _Task.of(clock, index, request)
+                if self._settle_in_order(task):
+                    clock.has_answered = True
+                    yield task
+                    continue
+                window = 1 if task.fetched and task.fetched.size > ORDINARY.bytes else self._window
+                self._threads.submit(self._prepare, task).add_done_callback(finished.put)
+                running += 1
+                while running >= window:
+                    yield finished.get().result()
+                    running -= 1
         for _ in range(running):
             yield finished.get().result()
 
@@ -171,11 +177,11 @@ class Screener:
             task.fail(error)
         if task.answer["file_version"]:
             task.answer["file_version"] += mask_version
-        task.fetched, task.mask, self._has_answered = None, None, True
+        task.fetched, task.mask, task.clock.has_answered = None, None, True
         return task
 
     def _look(self, task: _Task, limits: Limits) -> None:
-        if self._is_out_of_time():
+        if task.clock.has_run_out:
             return
         if task.fetched is None or (task.fetched.content is None and not contents.is_streamed(task.place)):
             seconds = self._timeouts.storage
@@ -189,45 +195,18 @@ class Screener:
         if content is None:
             raise storage.too_large(size, limits.bytes)
         with self._decoders.borrowed() as decoder:
-            if not self._is_out_of_time():
+            if not task.clock.has_run_out:
                 seen = decoder(content, task.mask, limits.pixels, limits.timeouts * self._timeouts.decode)
                 task.answer["status"], task.seen = "ok", seen
                 task.answer["file_version"] = version if seen.is_final else None
 
     def _score(self, group: list[_Task]) -> None:
         try:
-            judged = self.panel.judge([task.seen.looks for task in group if task.seen])
+            with self._scoring:
+                scored = self._scorer([task.seen for task in group if task.seen])
         except ItemError as error:
             for task in group:
                 self._score([task]) if len(group) > 1 else task.fail(error)
             return
-        for task, results in zip(group, judged, strict=True):
-            task.answer |= self._cells(task.seen, results) if task.seen else {}
-
-    def _cells(self, seen: Seen, results: dict[str, Result]) -> dict[str, Any]:
-        found, credentials = judgement(results, self.panel.cards, seen.credentials), seen.credentials
-        zoom = np.tile(np.divide((seen.cells["width"], seen.cells["height"]), seen.frame), 2)
-        return {
-            **seen.cells,
-            **found._asdict(),
-            **{f"{detector}_score": result.score for detector, result in results.items()},
-            "regions": [tuple(np.rint(box * zoom).astype(int).tolist()) for box in found.regions],
-            "provenance": credentials.state,
-            "declared_ai": seen.cells["declared_ai"] or credentials.declare_ai,
-            "fine_hash": seen.fine_hash if found.verdict in RAISED else None,
-            "pixel_counts": None
-            if seen.mask is None
-            else [*self._pixel_counts(results, seen.frame, seen.mask)],
-        }
-
-    def _pixel_counts(self, results: dict[str, Result], frame: tuple[int, int], mask: Mask) -> Iterator[dict]:
-        for detector in self.panel.cards:
-            result, nothing = (
-                results.get(detector),
-                np.zeros(mask.shape, np.float32),
-            )  # An abstention is a miss.
-            heat = (
-                self._mapper(detector, result, frame, (mask.shape[1], mask.shape[0])) if result else nothing
-            )
-            if heat is not None:
-                yield {"detector": detector, **pixel_counts(heat, mask)}
+        for task, cells in zip(group, scored, strict=True):
+            task.answer |= cells

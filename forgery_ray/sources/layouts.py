@@ -11,6 +11,7 @@ from forgery_ray.labels import AUTHENTIC, TAMPERED, plain_name
 MASK_FOLDER = re.compile(r"(.*_)?(\w*masks?|gt|ground_?truths?|annotations)(_.*)?|labels?")
 MASK_AFFIX = re.compile(r"^(mask|gt)[_-]|[_.-](gt\d?|mask|edgemask(_\d)?)$", re.IGNORECASE)
 CASIA_FORGERY = re.compile(r"(Sp|Tp)_[SD]_\w+?_([a-z]{3}\d+)_([a-z]{3}\d+)[_.](\d+)", re.IGNORECASE)
+COLUMBIA_GREY_FOLDER = re.compile(r"(Au|Sp)-[ST]{1,2}(-[HVO])?")
 COMOFOD = re.compile(r"(\d{3})_([OFBM])(_[A-Z]{2}\d)?", re.IGNORECASE)
 DEFACTO_KINDS = {"splicing": "splice", "copymove": "copy_move", "inpainting": TAMPERED, "morphing": TAMPERED}
 
@@ -71,9 +72,7 @@ def _columbia(files: Listing) -> Iterator[Found]:
                 if name[2]
                 else Found(file, "splice", (), nearest(masks[file.stem], file))
             )
-        elif name := re.fullmatch(
-            r"(Au|Sp)-[ST]{1,2}(-[HVO])?", file.parent.name
-        ):  # The older set of grey blocks.
+        elif name := COLUMBIA_GREY_FOLDER.fullmatch(file.parent.name):
             yield Found(file, AUTHENTIC if name[1] == "Au" else "splice")
 
 

@@ -138,6 +138,5 @@ def as_usage_error() -> Iterator[None]:
 
 
 def _store(uri: str) -> Any:
-    return (
-        importlib.import_module("forgery_ray.storage.s3") if is_s3(uri) else local
-    )  # boto3 is slow to load.
+    """S3's is imported on use, because boto3 is slow to load."""
+    return importlib.import_module("forgery_ray.storage.s3") if is_s3(uri) else local

@@ -19,7 +19,7 @@ from forgery_ray.studies.statistics import Entry, summarise
 from forgery_ray.studies.trial import Trial
 from forgery_ray.training.dataset import Dataset
 from forgery_ray.training.examples import Labels, fingerprint
-from forgery_ray.training.ray_feed import inspect_with_ray_data
+from forgery_ray.training.ray_feed import Loader
 from forgery_ray.training.splits import split_examples
 from forgery_ray.training.start import first_network, starting_model
 from forgery_ray.training.state import Identity
@@ -53,8 +53,8 @@ def run_study(settings: StudySettings) -> dict[str, Any]:
     }
 
     with cluster.connected() as is_local:
-        gpus = cluster.gpus(settings.device, is_local)
-        datasets = {key: dataset.inspected(inspect_with_ray_data) for key, dataset in listed.items()}
+        gpus, loader = cluster.gpus(settings.device, is_local), Loader()
+        datasets = {key: dataset.inspected(loader.inspect) for key, dataset in listed.items()}
         trials, work = _plan(settings, study, runs, datasets)
         trainings = len({trial.folder for trial in trials})
         log.info("%d runs, in %d trainings of which %d are to do.", len(runs), trainings, len(work))

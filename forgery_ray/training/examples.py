@@ -92,9 +92,8 @@ def readable_examples(
             unreadable[error_code] += 1
         else:
             readable.append(example._replace(sha256=sha256))
-    return sorted(
-        readable, key=lambda example: repr(example[:0:-1])
-    ), unreadable  # Stores list in different orders.
+    readable.sort(key=lambda example: repr(example[:0:-1]))  # Stores list in different orders.
+    return readable, unreadable
 
 
 def fingerprint(examples: Iterable[Example]) -> str:

@@ -4,7 +4,6 @@ import logging
 import random
 import signal
 import tempfile
-from dataclasses import asdict
 from typing import Any
 
 import ray
@@ -19,15 +18,16 @@ from forgery_ray.errors import JobFailed, UsageError, root_cause
 from forgery_ray.evaluation.audit import quick_audit
 from forgery_ray.images.decode import decode
 from forgery_ray.settings import TrainSettings
+from forgery_ray.training.checkpoint import Checkpoint
 from forgery_ray.training.dataset import Dataset, log_counts
 from forgery_ray.training.examples import Example, Labels
 from forgery_ray.training.outcome import Outcome
-from forgery_ray.training.ray_feed import inspect_with_ray_data
-from forgery_ray.training.recipe import Recipe, load_recipe
+from forgery_ray.training.ray_feed import Loader
+from forgery_ray.training.recipe import load_recipe
 from forgery_ray.training.rendezvous import FileRendezvous
 from forgery_ray.training.splits import split_examples
 from forgery_ray.training.start import first_network, rehearse, starting_model
-from forgery_ray.training.state import Identity, checkpoint_header, weights_of
+from forgery_ray.training.state import Identity, weights_of
 from forgery_ray.training.worker import Assignment, train_on_worker
 
 log = logging.getLogger(__name__)
@@ -46,20 +46,26 @@ def run_training(settings: TrainSettings) -> Card:
         raise UsageError("`held_out` must name a .csv file other than the data.")
     start = starting_model(recipe, detector)
     network = first_network(recipe, start)
-    checkpoint = storage.join(settings.output, f"{detector}.checkpoint")
 
     with cluster.connected() as is_local:
         scaling = _scaling(settings, is_local)
         shortcut = quick_audit(data.examples)
-        data = data.inspected(inspect_with_ray_data)
+        data = data.inspected(Loader().inspect)
         recipe = data.suited(recipe)
         splits = split_examples(data.examples, recipe.split, recipe.seed)
         about_data: dict[str, Any] = data.about(splits) | {"metadata_only_accuracy": shortcut}
         for name, counts in about_data["splits"].items():
             log_counts(f"The {name} set", counts)
         identity = Identity.of(recipe, about_data["fingerprint"])
+        checkpoint = Checkpoint(
+            storage.join(settings.output, f"{detector}.checkpoint"),
+            storage.join(settings.output, "curves", f"{detector}-{identity.digest}"),
+            identity,
+        )
         with storage.as_usage_error():
-            _admit_checkpoint(checkpoint, identity, recipe, settings.restart)
+            if settings.restart:
+                checkpoint.delete()
+            checkpoint.admit(recipe.epochs)
         rehearse(network, recipe, splits.train)
         if settings.held_out:
             data.write_held_out(settings.held_out, splits, settings.overwrite)
@@ -68,15 +74,13 @@ def run_training(settings: TrainSettings) -> Card:
             splits=splits,
             first_weights=safetensors.torch.save(weights_of(network)),
             checkpoint=checkpoint,
-            curves=storage.join(settings.output, "curves", f"{detector}-{identity.digest}"),
-            identity=identity,
             precision=settings.precision,
             cpus_each=scaling.resources_per_worker["CPU"],
         )
         outcome = _fit(assignment, scaling, is_local)
 
     card = outcome.save(settings.output, detector, recipe, about_data, start)
-    storage.delete(checkpoint)
+    checkpoint.delete()
     return _with_int8(bundle.Model(card, outcome.weights, settings.output), splits.train)
 
 
@@ -112,24 +116,6 @@ def _scaling(settings: TrainSettings, is_local: bool) -> ScalingConfig:
     )
 
 
-def _admit_checkpoint(checkpoint: str, identity: Identity, recipe: Recipe, restart: bool) -> None:
-    if restart:
-        storage.delete(checkpoint)
-    if not storage.is_file(checkpoint):
-        return
-    remedy = "pass --restart to discard it, or choose another output"
-    try:
-        header = checkpoint_header(storage.read_bytes(checkpoint))
-    except ValueError as error:
-        raise UsageError(f"{checkpoint} is damaged, or is from a newer forgery-ray; {remedy}.") from error
-    for part, name in (("recipe", "recipe"), ("data", "dataset")):
-        if header["identity"][part] != asdict(identity)[part]:
-            raise UsageError(f"The checkpoint {checkpoint} is from another {name}; {remedy}.")
-    if (done := len(header["history"])) > recipe.epochs:
-        raise UsageError(f"The checkpoint {checkpoint} is already at epoch {done}; {remedy}.")
-    log.info("Resuming after epoch %d.", done)
-
-
 def _fit(assignment: Assignment, scaling: ScalingConfig, is_local: bool) -> Outcome:
     # The checkpoint lives in the output, so Ray Train's own folder holds nothing that must last.
     with tempfile.TemporaryDirectory(prefix="forgery-ray-") as folder, cluster.log_relay() as lines:
@@ -160,4 +146,4 @@ def _fit(assignment: Assignment, scaling: ScalingConfig, is_local: bool) -> Outc
         raise outcome
     if outcome is None:
         raise JobFailed("Training was stopped before it finished.")
-    return outcome
+    return Outcome(**outcome)

@@ -58,5 +58,4 @@ class Outcome:
 
 def _review_threshold_of(card: Card) -> Thresholds:
     """Where the earlier detector raised review, on the uncalibrated scale. 0.5 can be far too low."""
-    scale = card.calibration or Calibration()
-    return Thresholds(review=Calibration().score(float(scale.logits(card.thresholds.review))))
+    return Thresholds(review=Calibration().score(float(card.scale.logits(card.thresholds.review))))

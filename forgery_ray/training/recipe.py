@@ -88,9 +88,8 @@ class Samples(Strict):
 
     kind: Literal["whole_images", "splices", "copy_moves", "generated_patches"] = "whole_images"
     per_image: PositiveInt = 1
-    positives: list[Forged] | None = Field(
-        None, min_length=1
-    )  # For whole_images: in place of the usual labels.
+    # For whole_images: in place of the usual labels.
+    positives: list[Forged] | None = Field(None, min_length=1)
     alteration: Alteration | None = None  # Applied to every image of both classes, such as `jpeg:75`.
     reconstructed: float = Field(1, ge=0, le=1)  # The share of photographs that go through an autoencoder.
 

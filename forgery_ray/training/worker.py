@@ -1,28 +1,28 @@
 """What each Ray Train worker runs: the plain loop, with a checkpoint after every epoch."""
 
+import math
 import os
 import time
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import ray
 import ray.train
 import ray.train.torch
 import safetensors.torch
 import torch
 
-from forgery_ray import cluster, storage
+from forgery_ray import cluster
 from forgery_ray.detectors.torch_runtime import build_network
 from forgery_ray.errors import JobFailed
 from forgery_ray.progress import LINE_SECONDS
-from forgery_ray.training.batches import feed_in_process
-from forgery_ray.training.curves import write_events
+from forgery_ray.training.checkpoint import Checkpoint
 from forgery_ray.training.loop import Trainer
 from forgery_ray.training.outcome import Outcome
-from forgery_ray.training.ray_feed import TASK_CPUS, feed_from_ray_data
+from forgery_ray.training.ray_feed import TASK_CPUS, Loader
 from forgery_ray.training.recipe import Recipe
 from forgery_ray.training.splits import Splits
-from forgery_ray.training.state import Identity
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,16 @@ class Assignment:
     recipe: Recipe
     splits: Splits
     first_weights: bytes
-    checkpoint: str
-    curves: str
-    identity: Identity
+    checkpoint: Checkpoint
     precision: str
     cpus_each: float
 
 
-def train_on_worker(config: dict[str, Any]) -> Outcome | JobFailed | None:
-    """A failure that a retry would only repeat is returned, so that Ray Train does not retry it."""
+def train_on_worker(config: dict[str, Any]) -> dict[str, Any] | JobFailed | None:
+    """Returns an outcome's fields, which Ray Train's controller can unpickle without seconds of imports.
+
+    A failure that a retry would only repeat is returned too, so that Ray Train does not retry it.
+    """
     job: Assignment = ray.get(config["assignment"])
     context = ray.train.get_context()
     is_first = context.get_world_rank() == 0
@@ -46,17 +47,16 @@ def train_on_worker(config: dict[str, Any]) -> Outcome | JobFailed | None:
     cores = min(int(node["Resources"].get("CPU", 1)), len(os.sched_getaffinity(0)))
     torch.set_num_threads(max(1, cores // context.get_local_world_size()))
 
+    cv2.setNumThreads(1)
     network = build_network(job.recipe.architecture, job.recipe.preprocessing)
     network.load_state_dict(safetensors.torch.load(job.first_weights))
     device = ray.train.torch.get_device()
     # On a cluster that has shrunk, the workers may hold every CPU, and Ray Data would wait for ever.
     has_room = cluster.cpus() - job.cpus_each * context.get_world_size() >= TASK_CPUS
-    trainer = Trainer(
-        network, job.recipe, device, job.precision, feed_from_ray_data if has_room else feed_in_process
-    )
+    loader = Loader() if has_room else Loader(seconds_here=math.inf)
+    trainer = Trainer(network, job.recipe, device, job.precision, loader.feed)
     state = trainer.state
-    if storage.is_file(job.checkpoint):
-        state.load_checkpoint(storage.read_bytes(job.checkpoint))
+    job.checkpoint.resume(state, job.recipe.epochs)
     started = said_at = time.monotonic()
 
     def say(line: str) -> None:
@@ -72,8 +72,7 @@ def train_on_worker(config: dict[str, Any]) -> Outcome | JobFailed | None:
     def after_epoch() -> None:
         record = state.history[-1]
         if is_first:
-            storage.write_bytes(job.checkpoint, state.to_checkpoint(job.identity))
-            write_events(job.curves, record)
+            job.checkpoint.save(state)
         say(_progress(record, job.recipe.epochs, time.monotonic() - started))
         ray.train.report(record)
 
@@ -83,7 +82,7 @@ def train_on_worker(config: dict[str, Any]) -> Outcome | JobFailed | None:
         results = trainer.fit(job.splits, after_epoch)
     except JobFailed as failure:
         return failure
-    return Outcome.of(trainer, results) if is_first else None
+    return vars(Outcome.of(trainer, results)) if is_first else None
 
 
 def _progress(record: dict[str, Any], epochs: int, seconds: float) -> str:
