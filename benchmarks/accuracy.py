@@ -46,7 +46,7 @@ def items_of(manifest: Path, shard: str | None = None) -> Iterator[dict[str, str
 
 
 def resaved(item: dict[str, str], path: Path) -> dict[str, str]:
-    Image.fromarray(decode(Path(item["uri"]).read_bytes())[0].pixels).save(path, quality=85)
+    Image.fromarray(decode(Path(item["uri"]).read_bytes()).picture.pixels).save(path, quality=85)
     return item | {"uri": str(path), "shard": item["shard"] + RESAVED}
 
 

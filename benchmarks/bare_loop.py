@@ -19,21 +19,29 @@ import pyarrow.parquet as pq
 
 from forgery_ray.detectors.bundle import load_models
 from forgery_ray.detectors.openvino_runtime import export
-from forgery_ray.detectors.panel import Panel
+from forgery_ray.detectors.panel import Looks, Panel
 from forgery_ray.images import hashes, provenance
 from forgery_ray.images.decode import decode
+from forgery_ray.iteration import batched
 from forgery_ray.screening.decoders import PROCESS_VARIABLES
+from forgery_ray.screening.screener import GROUP_IMAGES
 
 
 def score(bundle: str, paths: list[Path]) -> list[dict[str, Any]]:
     cv2.setNumThreads(1)
     models, rows = load_models(bundle), []
     panel = Panel.compiled([model.card for model in models], list(map(export, models)))
-    for path in paths:
+
+    def look(path: Path) -> Looks:
         picture = decode(content := path.read_bytes()).picture
         hashlib.sha256(content), provenance.read_credentials(content), hashes.hashes_of(picture)
-        scores = {f"{name}_score": own.score for name, own in panel.judge([panel.look(picture)])[0].items()}
-        rows.append({"uri": str(path), **scores, "screened_at": datetime.now(UTC)})
+        return panel.look(picture)
+
+    for group in batched(paths, GROUP_IMAGES):
+        judged, now = panel.judge(list(map(look, group))), datetime.now(UTC)
+        for path, results in zip(group, judged, strict=True):
+            scores = {f"{name}_score": own.score for name, own in results.items()}
+            rows.append({"uri": str(path), **scores, "screened_at": now})
     return rows
 
 

@@ -1,8 +1,9 @@
-"""Other kinds of input and the other commands, each at a usual size and at ten times that."""
+"""Other kinds of input, commands and interfaces, each at a usual size and at ten times that."""
 
 import argparse
 import io
 import itertools
+import os
 import sys
 import tarfile
 import tempfile
@@ -12,14 +13,17 @@ from typing import Any
 
 import numpy as np
 import pillow_heif
+import platformdirs
 import pyarrow as pa
 import pyarrow.parquet as pq
 from memory import watched
 from PIL import Image
+from small_images import JPEGS
 from timing import COMMAND, ON_THIS_PROCESSOR, print_head, print_row, seconds_of
 
 from forgery_ray.runs.output import RunOutput, as_parquet
 from forgery_ray.screening.parts import PART_ROWS
+from infra.servers import BIN, ROOT, ray_head
 
 # The usual count (enough for two workers), the size where it is not the photograph's own, and the format.
 KINDS = {
@@ -32,7 +36,9 @@ KINDS = {
     "48 MP JPEG": (10, (8000, 6000), "JPEG"),
 }
 ROLES = {"worker": "ScreeningActor", "decoder": "screening.decoders"}
-MOST_MEGABYTES, FILES, ROWS = 2048, 1000, 100_000
+MOST_MEGABYTES, PHOTOS, FILES, ROWS = 2048, 40, 1000, 100_000
+COUNT = "SELECT verdict, count(*) FROM verdicts GROUP BY 1"
+API = "import sys, forgery_ray; forgery_ray.screen(*sys.argv[1:])"
 
 
 def contents(photos: list[Path], size: tuple[int, int] | None, kind: str) -> Iterator[bytes]:
@@ -95,16 +101,15 @@ def time_commands(photos: list[Path], work: Path) -> None:
         for label in ("authentic", "splice"):
             write_images(folder / label, files, scale * FILES // 2)
         write_large_run(work / "seed-run", run, scale * ROWS)
+        write_images(icons := work / f"icons-{scale}", JPEGS, scale * FILES)
+        seconds_of(COMMAND, "screen", icons, f"{icons}-run")
         commands: dict[str, list[Any]] = {
+            f"`screen` again with nothing new, {FILES:,} files": ["screen", icons, f"{icons}-run"],
             f"`manifest`, {FILES:,} files": ["manifest", folder, f"{folder}.csv"],
             f"`audit`, {FILES:,} files": ["audit", folder],
             f"`evaluate`, {ROWS:,} rows": ["evaluate", run],
             f"`report`, {ROWS:,} labelled rows": ["report", run],
-            f"`query`, a count by verdict of {ROWS:,} rows": [
-                "query",
-                run,
-                "SELECT verdict, count(*) FROM verdicts GROUP BY 1",
-            ],
+            f"`query`, a count by verdict of {ROWS:,} rows": ["query", run, COUNT],
         }
         for name, arguments in commands.items():
             seconds.setdefault(name, []).append(seconds_of(COMMAND, *arguments))
@@ -112,6 +117,26 @@ def time_commands(photos: list[Path], work: Path) -> None:
     for name, own_seconds in seconds.items():
         print_row(name, *(f"{each:.1f}" for each in own_seconds))
     print(f"\nThe larger report has {(run / 'report.html').stat().st_size / 1e6:.1f} MB.")
+
+
+def time_interfaces(photos: list[Path], work: Path) -> None:
+    files = list(contents(photos, None, "JPEG"))
+    folders = {count: work / f"photos-{count}" for count in (PHOTOS, 10 * PHOTOS)}
+    for count, folder in folders.items():
+        write_images(folder, files, count)
+    seconds_of(COMMAND, "explain", photos[0])
+
+    def measure(name: str, *command: Any, variables: dict[str, str] | None = None) -> None:
+        runs = ((*command, folder, tempfile.mkdtemp(dir=work)) for folder in folders.values())
+        print_row(name, *(f"{seconds_of(*run, variables=variables):.0f}" for run in runs))
+
+    print_head(f"`screen`, {PHOTOS} photographs", "Seconds", "Ten times that")
+    measure("The command", COMMAND, "screen")
+    measure("The Python API", sys.executable, "-c", API)
+    cache = {"XDG_CACHE_HOME": str(platformdirs.user_cache_path())}
+    with ray_head(cache, len(os.sched_getaffinity(0)), takes_jobs=True) as head:
+        submit = [BIN / "ray", "job", "submit", "--address", head.dashboard, "--working-dir", ROOT, "--"]
+        measure("`ray job submit`", *submit, "python", "jobs/screen.py", variables=head.variables)
 
 
 def write_large_run(seed: Path, folder: Path, count: int) -> None:
@@ -135,14 +160,14 @@ def write_large_run(seed: Path, folder: Path, count: int) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path, help="a flat folder of photographs of about 500 px")
-    parser.add_argument("--only", choices=["inputs", "commands"])
+    parser.add_argument("--only", choices=["commands", "interfaces", "inputs"], action="append")
     given = parser.parse_args()
     pillow_heif.register_heif_opener()
     photos = sorted(given.photos.resolve().iterdir())
     with tempfile.TemporaryDirectory() as work:
-        if given.only != "inputs":
-            time_commands(photos, Path(work))
-        return int(given.only != "commands" and not time_inputs(photos, Path(work)))
+        parts = {"commands": time_commands, "interfaces": time_interfaces, "inputs": time_inputs}
+        results = [parts[name](photos, Path(work)) for name in given.only or parts]
+    return int(False in results)
 
 
 if __name__ == "__main__":

@@ -1,35 +1,17 @@
 """The options of each job, from arguments and from YAML."""
 
-import difflib
 import os
 from contextlib import suppress
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-import yaml
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PositiveInt,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from forgery_ray import storage
-from forgery_ray.errors import UsageError
 from forgery_ray.labels import DetectorName, Label, plain_name
-
-Model = TypeVar("Model", bound=BaseModel)
+from forgery_ray.validation import Strict, read_yaml, validated
 
 # Quality, quality, a factor, and two standard deviations: in pixels and in grey levels.
 STRENGTHS = {"jpeg": (1, 100), "webp": (1, 100), "resize": (0.05, 2), "blur": (0.1, 50), "noise": (0.1, 100)}
-
-
-class Strict(BaseModel):
-    """A misspelt key is an error, never a silent default."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 def _location(value: Any) -> str:
@@ -96,6 +78,7 @@ Detector = Annotated[DetectorName, BeforeValidator(_name)]
 Detectors = Annotated[list[Detector], BeforeValidator(_names), Field(min_length=1)]
 Synonyms = Annotated[dict[str, Label], BeforeValidator(_synonyms), Field(default_factory=dict)]
 Alteration = Annotated[str, BeforeValidator(_alteration)]
+ClassName = Annotated[str, Field(coerce_numbers_to_str=True)]
 Precision = Annotated[Literal["auto", "fp32"], BeforeValidator(_name)]
 
 
@@ -188,10 +171,7 @@ class AdoptSettings(Settings):
     model: Annotated[str, BeforeValidator(_text)]
     bundle: Location
     detector: Detector
-    forged_classes: (
-        Annotated[list[Annotated[str, BeforeValidator(lambda name: str(name))]], BeforeValidator(_names)]
-        | None
-    ) = None
+    forged_classes: Annotated[list[ClassName], BeforeValidator(_names)] | None = None
     overwrite: bool = False
 
 
@@ -212,34 +192,3 @@ class CalibrateSettings(Settings):
 
     def rates(self) -> dict[str, float]:
         return {"flag": self.false_alarm_rate, "review": self.review_rate or max(0.05, self.false_alarm_rate)}
-
-
-def read_yaml(uri: str) -> dict[str, Any]:
-    try:
-        with storage.as_usage_error():
-            values = yaml.safe_load(storage.read_bytes(uri))
-    except (yaml.YAMLError, ValueError) as error:
-        raise UsageError(f"{uri} is not valid YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(values, dict | None):
-        raise UsageError(f"{uri} must hold `name: value` lines.")
-    return {plain_name(str(name)): value for name, value in (values or {}).items()}
-
-
-def validated(model: type[Model], values: Any, subject: str) -> Model:
-    """`values` as a `model`, or one sentence about the first thing wrong with them."""
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-    name = ".".join(part for part in problem["loc"] if isinstance(part, str))
-    if problem["type"] == "extra_forbidden":
-        similar = difflib.get_close_matches(name, model.model_fields, n=1)
-        raise UsageError(
-            f"{subject}: `{name}` is unknown" + (f"; did you mean `{similar[0]}`?" if similar else ".")
-        )
-    if problem["type"] == "missing":
-        raise UsageError(f"{subject}: `{name}` is required.")
-    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    given = repr(problem["input"])
-    value = "an address" if "://" in given else given  # An address may hold a secret.
-    raise UsageError(f"{subject}: " + (f"`{name}` is {value}, but {reason}." if name else f"{reason}."))

@@ -4,12 +4,13 @@ import csv
 import io
 import json
 import tarfile
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from browser import ARGUMENTS, system_chromium
-from making import encoded, photo, write_files
+from making import encoded, paper_recipe, photo, write_files
 from playwright.sync_api import expect, sync_playwright
 from runs import rows_of
 
@@ -21,6 +22,8 @@ from forgery_ray.runs.output import RunOutput, as_parquet
 from forgery_ray.runs.rows import SCHEMA, conformed
 from forgery_ray.settings import CalibrateSettings
 from forgery_ray.sources.inputs import open_files
+from forgery_ray.training.dataset import Dataset
+from forgery_ray.training.examples import Labels, inspect
 
 MARKUP = "<img src=x onerror=document.title=1>'\";,=1+1.jpg"
 NOTE = '=HYPERLINK("x")</script><script>document.title=1</script>{{ 1 }}'
@@ -134,6 +137,18 @@ def test_decisions_survive_a_reload_and_become_a_manifest(run, opened, screen, t
     }
     assert items["1.jpg"]["group"] == items["again.jpg"]["group"] != items["2.jpg"]["group"]
     assert {item[QUEUE_COLUMN] for item in items.values()} == {str(run)}
+
+    # Training takes a decision only for the content that it was made on.
+    labels = Labels.of("copy_move", paper_recipe("copy_move").samples)
+    data, replaced = (
+        Dataset.listed(str(tmp_path / "decisions.csv"), "", {}, labels),
+        Path(items["1.jpg"]["uri"]),
+    )
+    original = replaced.read_bytes()
+    replaced.write_bytes(original + b"0")
+    data = data.inspected(lambda examples: inspect([example.uri for example in examples]))
+    assert (len(data.examples), data.unreadable) == (3, {"changed_since_the_decision": 1})
+    replaced.write_bytes(original)
 
     # However they are given, the decisions label the whole run. They never stand for it.
     screen(tmp_path / "decisions.csv", tmp_path / "queue")

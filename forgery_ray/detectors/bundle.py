@@ -10,7 +10,7 @@ from forgery_ray import storage
 from forgery_ray.detectors.card import FORMAT_VERSION, Card, Weights
 from forgery_ray.errors import UsageError
 from forgery_ray.labels import DETECTORS, DetectorName
-from forgery_ray.settings import validated
+from forgery_ray.validation import validated
 
 PACKAGED = str(Path(__file__).with_name("packaged"))
 

@@ -9,7 +9,7 @@ from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from forgery_ray.detectors.architectures import ARCHITECTURES
 from forgery_ray.labels import DetectorName
-from forgery_ray.settings import Strict
+from forgery_ray.validation import Strict
 
 FORMAT_VERSION = 1
 LOGIT_LIMIT = 30  # Keeps a score short of 0 and 1, so that its logit can be recovered.

@@ -119,7 +119,7 @@ def _examined(specimens: Sequence[Specimen]) -> list[Specimen]:
 def _examine(specimen: Specimen) -> Specimen:
     try:
         content = storage.read_bytes(specimen.uri, MAX_BYTES)
-        grey = decode(content)[0].square(9).mean(2)
+        grey = decode(content).picture.square(9).mean(2)
     except ItemError as error:
         return specimen._replace(error_code=error.code)
     brighter = grey[:, 1:] > grey[:, :-1]

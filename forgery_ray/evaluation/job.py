@@ -32,9 +32,8 @@ def run_evaluation(settings: EvaluateSettings) -> dict[str, Any]:
         names = _column_names(summary.settings["input"] for summary in summaries.values())
         for folder, summary in summaries.items():
             name = names[summary.settings["input"]]
-            if not (
-                own := [_told_apart(replace(exam, data=name), seen) for exam in exams_of(folder, summary)]
-            ):
+            own = [_told_apart(replace(exam, data=name), seen) for exam in exams_of(folder, summary)]
+            if not own:
                 raise UsageError(
                     f"{folder} needs images labelled authentic, and forged ones, to be evaluated."
                 )

@@ -88,6 +88,6 @@ def _tiles(exam: Exam, numbers: list[int], kind: str) -> Iterator[tuple[Image.Im
         uri = exam.rows["uri"][number].as_py()
         with suppress(ItemError):  # Images may have gone since the run.
             small = Image.fromarray(
-                decode(storage.read_bytes(uri, MAX_BYTES))[0].shrunk(2 * math.prod(GALLERY_CELL))
+                decode(storage.read_bytes(uri, MAX_BYTES)).picture.shrunk(2 * math.prod(GALLERY_CELL))
             )
             yield small, f"{kind}, {exam.scores[number]:.3f}\n{uri.rpartition('/')[2][-28:]}"

@@ -17,6 +17,7 @@ LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 VALUES_AT_ONCE = 2**17  # As floats, they stay in the processor's cache.
 CELLS, STEP, LEVELS = 32, 3, 16
 HALVED_FROM = 1024
+PDQ_MATCH = 31  # Meta's advice for two hashes of one picture, in differing bits.
 
 
 class Hashes(NamedTuple):
@@ -26,6 +27,13 @@ class Hashes(NamedTuple):
 
 def hashes_of(picture: Picture) -> Hashes:
     return Hashes(_pdq(picture.pixels), _fine_hash(picture.pixels))
+
+
+def fine_hashes_agree(first: str, second: str) -> bool:
+    """No digit is more than one from the other's, either way round."""
+    pairs = np.frombuffer(bytes.fromhex(first + second), np.uint8).reshape(2, -1)
+    ours, theirs = np.hstack(np.divmod(pairs, LEVELS))
+    return bool(((ours - theirs + 1) % LEVELS <= 2).all())
 
 
 def _pdq(pixels: Pixels) -> str:

@@ -15,7 +15,7 @@ SHAPE_TOLERANCE = 0.1  # Published masks are often a few pixels off.
 def read_mask(content: bytes, width: int, height: int, max_pixels: int) -> Mask | None:
     """None when it is unreadable, or cannot be of an image of this shape."""
     try:
-        picture = decode(content, max_pixels)[0]
+        picture = decode(content, max_pixels).picture
     except ItemError:
         return None
     if abs(picture.width * height / (picture.height * width) - 1) > SHAPE_TOLERANCE:

@@ -8,6 +8,7 @@ import duckdb
 import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 
+from forgery_ray.images.hashes import PDQ_MATCH, fine_hashes_agree
 from forgery_ray.labels import DETECTORS
 from forgery_ray.runs.rows import SCHEMA
 
@@ -18,7 +19,6 @@ File = dict[str, Any]
 MOST_FILES, MOST_PASSES, MOST_COPIES, MOST_COPIES_EACH = 5000, 200, 20_000, 1000
 RAISED_BYTES, PASSES_BYTES, COPIES_BYTES = 4 * 2**20, 2**19, 2 * 2**20
 LONGEST_CELL = 500
-PDQ_MATCH = 31  # Meta's advice for two hashes of one picture, in differing bits.
 SHOWN = (
     *("uri", "sha256", "verdict", "forgery_score", *(f"{name}_score" for name in DETECTORS)),
     *("reason", "detector", "regions", "label", "width", "height", "format", "provenance", "declared_ai"),
@@ -97,25 +97,19 @@ class _Grouper:
     def __init__(self) -> None:
         self.entries: list[list[File]] = []
         self._pdqs = np.zeros((4, MOST_FILES + MOST_PASSES), np.uint64)
-        self._leaders: list[tuple[list[File], np.ndarray]] = []
+        self._leaders: list[tuple[list[File], str]] = []
 
     def add(self, file: File, pdq: str | None, fine_hash: str | None) -> None:
         entry, count = [file], len(self._leaders)
         if pdq and fine_hash:
             bits = np.frombuffer(bytes.fromhex(pdq), np.uint64)
-            digits = np.stack(np.divmod(np.frombuffer(bytes.fromhex(fine_hash), np.uint8), 16))
             distances = np.bitwise_count(self._pdqs[:, :count] ^ bits[:, None]).sum(0, np.uint16)
             for number in np.flatnonzero(distances <= PDQ_MATCH)[-20:]:
-                other, other_digits = self._leaders[number]
+                other, other_hash = self._leaders[number]
                 is_judged_alike = all(other[0][name] == file[name] for name in ("verdict", "detector"))
-                if is_judged_alike and _agree(other_digits, digits):
+                if is_judged_alike and fine_hashes_agree(other_hash, fine_hash):
                     other.append(file)
                     return
             self._pdqs[:, count] = bits
-            self._leaders.append((entry, digits))
+            self._leaders.append((entry, fine_hash))
         self.entries.append(entry)
-
-
-def _agree(first: np.ndarray, second: np.ndarray) -> bool:
-    """No digit is more than one from the other's, either way round."""
-    return bool(((first - second + 1) % 16 <= 2).all())

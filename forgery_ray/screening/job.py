@@ -57,6 +57,7 @@ def _run(settings: ScreenSettings, workers: Workers, summary: RunSummary, folder
     is_sharded = earlier.is_sharded if earlier and earlier.settings.get("input") == settings.input else None
     source = open_source(settings.input, settings.output, settings.labels, is_sharded)
     summary.is_sharded, identity = source.is_sharded, identity_of(source, settings.id_column)
+    workers.check_models()
     if earlier is None:
         workers.check_cluster()
     else:

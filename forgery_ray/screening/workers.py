@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from forgery_ray.detectors.bundle import Model
-from forgery_ray.detectors.openvino_runtime import export
+from forgery_ray.detectors.openvino_runtime import Graph, export
 from forgery_ray.runs.summary import RunSummary
 from forgery_ray.screening.crew import Crew
 from forgery_ray.screening.screener import Timeouts
@@ -24,7 +24,11 @@ class Workers(ExitStack):
         super().__init__()
         self.count = 0
         self._settings, self._models = settings, models
-        self._graphs = [export(model) for model in models]  # Also proves that the weights fit their cards.
+        self._graphs: list[Graph] = []
+
+    def check_models(self) -> None:
+        """Compiling proves that the weights fit their cards."""
+        self._graphs = self._graphs or [export(model) for model in self._models]
 
     def check_cluster(self) -> None:
         self._gpus()

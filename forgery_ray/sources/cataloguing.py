@@ -46,9 +46,7 @@ def make_manifest(settings: ManifestSettings) -> Counter[str]:
                 "label": each.label,
                 "group": group,
                 "mask": each.mask and storage.join(parent, str(each.mask)),
-                "split": next(
-                    filter(None, (SPLIT_NAMES.get(plain_name(p)) for p in each.file.parts[1:-1])), None
-                ),
+                "split": _split_of(each.file),
             }
             for each, group in zip(found, groups, strict=True)
         ]
@@ -56,9 +54,13 @@ def make_manifest(settings: ManifestSettings) -> Counter[str]:
     log.info(
         "%s is laid out as %s, with %s masks.", name, layout, f"{sum(bool(each.mask) for each in found):,}"
     )
-    if left_out := [
-        file for file in set(files.images) - {each.file for each in found} if not COMOFOD.fullmatch(file.stem)
-    ]:
+    _warn_of_gaps(files, found)
+    return Counter(each.label or UNLABELLED for each in found)
+
+
+def _warn_of_gaps(files: Listing, found: Sequence[Found]) -> None:
+    unplaced = set(files.images) - {each.file for each in found}
+    if left_out := [file for file in unplaced if not COMOFOD.fullmatch(file.stem)]:
         log.warning(
             "%d images fit no name of that layout and are left out, such as %s.", len(left_out), min(left_out)
         )
@@ -68,7 +70,10 @@ def make_manifest(settings: ManifestSettings) -> Counter[str]:
             len(unlabelled),
             unlabelled[0],
         )
-    return Counter(each.label or UNLABELLED for each in found)
+
+
+def _split_of(file: File) -> str | None:
+    return next(filter(None, (SPLIT_NAMES.get(plain_name(folder)) for folder in file.parts[1:-1])), None)
 
 
 def _listing(paths: Sequence[str]) -> Listing:

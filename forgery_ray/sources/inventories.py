@@ -20,6 +20,7 @@ from forgery_ray.sources.folders import FILES_SCHEMA
 from forgery_ray.sources.source import Item, Source, file_item
 
 COLUMNS = ("bucket", "key", "e_tag", "size", "is_latest", "is_delete_marker")
+DAMAGE = (OSError, EOFError, ValueError, KeyError, zlib.error, csv.Error, pa.ArrowException)
 
 
 class DataFile(BaseModel):
@@ -51,15 +52,7 @@ def inventory_source(uri: str, output: str) -> Source | None:
                 with storage.open_stream(address) as (stream, _):
                     found = map(_item, _records(stream, report))
                     yield from (item for item in found if item and not item["uri"].startswith(own_files))
-            except (
-                OSError,
-                EOFError,
-                ValueError,
-                KeyError,
-                zlib.error,
-                csv.Error,
-                pa.ArrowException,
-            ) as error:
+            except DAMAGE as error:
                 raise UsageError(f"{address} is not the inventory file that {uri} describes.") from error
 
     return Source(FILES_SCHEMA, items)
@@ -74,9 +67,8 @@ def _address(manifest: str, report: Report, key: str) -> str:
 def _records(stream: IO[bytes], report: Report) -> Iterator[dict[str, Any]]:
     if report.file_format == "CSV":
         names = [to_snake(name.strip()) for name in report.file_schema.split(",")]
-        for cells in filter(
-            None, csv.reader(io.TextIOWrapper(gzip.GzipFile(fileobj=stream), "utf-8", newline=""))
-        ):
+        lines = io.TextIOWrapper(gzip.GzipFile(fileobj=stream), "utf-8", newline="")
+        for cells in filter(None, csv.reader(lines)):
             record = dict(zip(names, cells, strict=True))
             yield record | {"key": unquote_plus(record["key"])}  # Only this format encodes its keys.
         return

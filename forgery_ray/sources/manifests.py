@@ -48,13 +48,7 @@ def write_manifest(uri: str, items: Sequence[Item], overwrite: bool = True) -> N
         short = address.removeprefix(folder)
         return f"./{short}" if short.startswith((*"=+-@\t\r", "./", "../")) else short  # Never a formula.
 
-    names = [
-        "uri",
-        "label",
-        "group",
-        "mask",
-        *(["split"] if any(item.get("split") for item in items) else []),
-    ]
+    names = ["uri", "label", "group", "mask"] + ["split"] * any(item.get("split") for item in items)
     text = io.StringIO()
     table = csv.DictWriter(text, names, extrasaction="ignore", lineterminator="\n")
     table.writeheader()

@@ -41,9 +41,8 @@ class _Work(NamedTuple):
 def run_study(settings: StudySettings) -> dict[str, Any]:
     study, locations, runs = read_study(settings)
     _check_output(settings.output)
-    for recipe in {
-        run.recipe.model_dump_json(exclude={"epochs", "seed"}): run.recipe for run in runs
-    }.values():
+    different = {run.recipe.model_dump_json(exclude={"epochs", "seed"}): run.recipe for run in runs}
+    for recipe in different.values():  # Refuses one that cannot be built, before Ray starts.
         first_network(recipe, starting_model(recipe, study.detector))
     labels = [Labels.of(study.detector, run.recipe.samples) for run in runs]
     listed = {

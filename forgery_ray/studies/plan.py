@@ -9,8 +9,9 @@ from pydantic import Field, PositiveInt
 
 from forgery_ray import storage
 from forgery_ray.errors import UsageError
-from forgery_ray.settings import Detector, Strict, StudySettings, read_yaml, validated
+from forgery_ray.settings import Detector, StudySettings
 from forgery_ray.training.recipe import Recipe, changed_recipe
+from forgery_ray.validation import Strict, read_yaml, validated
 
 MOST_RUNS = 10_000
 DATA = "data"

@@ -58,7 +58,7 @@ def measuring_steps(examples: Sequence[Example], recipe: Recipe, rank: int, work
 def make_batch(recipe: Recipe, step: Step) -> Batch:
     with ThreadPoolExecutor(FETCH_THREADS) as threads:
         contents = threads.map(lambda example: storage.read_bytes(example.uri, MAX_BYTES), step.examples)
-        pictures = (altered(decode(content)[0], recipe.samples.alteration) for content in contents)
+        pictures = (altered(decode(content).picture, recipe.samples.alteration) for content in contents)
         images = zip(pictures, (example.forged for example in step.examples), strict=True)
         sampler = pkgutil.resolve_name(f"forgery_ray.training.{SAMPLERS[recipe.samples.kind]}")
         samples = sampler(images, recipe, np.random.default_rng(step.seed), step.is_training)

@@ -10,7 +10,7 @@ from forgery_ray import storage
 from forgery_ray.errors import ItemError, JobFailed, UsageError
 from forgery_ray.images.decode import MAX_BYTES, decode
 from forgery_ray.iteration import batched
-from forgery_ray.labels import AUTHENTIC, UNLABELLED, DetectorName, training_positives
+from forgery_ray.labels import AUTHENTIC, QUEUE_COLUMN, UNLABELLED, DetectorName, training_positives
 from forgery_ray.sources.source import Item, group_of, split_of
 from forgery_ray.training.recipe import Samples
 
@@ -51,8 +51,10 @@ def select_examples(items: Iterable[Item], labels: Labels) -> tuple[list[Example
     for item in items:
         label = item.get("label") or UNLABELLED
         if label in (*labels.authentic, *labels.forged):
+            # A moderator's decision is about content, and another file may have taken its address since.
+            decided = (item.get("sha256") or "") if item.get(QUEUE_COLUMN) else ""
             examples.append(
-                Example(item["uri"], label in labels.forged, group_of(item), split=split_of(item))
+                Example(item["uri"], label in labels.forged, group_of(item), decided, split_of(item))
             )
         else:
             left_out[label] += 1
@@ -90,6 +92,8 @@ def readable_examples(
             raise JobFailed(f"The store failed while {example.uri} was read; run the command again.")
         if error_code:
             unreadable[error_code] += 1
+        elif example.sha256 not in ("", sha256):
+            unreadable["changed_since_the_decision"] += 1
         else:
             readable.append(example._replace(sha256=sha256))
     readable.sort(key=lambda example: repr(example[:0:-1]))  # Stores list in different orders.

@@ -11,7 +11,8 @@ from forgery_ray import storage
 from forgery_ray.detectors.card import Architecture, Preprocessing
 from forgery_ray.errors import UsageError, refused
 from forgery_ray.labels import DetectorName, plain_name
-from forgery_ray.settings import Alteration, Strict, read_yaml, validated
+from forgery_ray.settings import Alteration
+from forgery_ray.validation import Strict, read_yaml, validated
 
 BUILT_IN = Path(__file__).with_name("recipes")
 

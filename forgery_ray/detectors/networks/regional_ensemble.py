@@ -55,6 +55,5 @@ class RegionalEnsemble(Classifier):
             [side * x // 2, side - side * x // 2, side * y // 2, side - side * y // 2]
             for x, y in REGIONS.values()
         )
-        return torch.stack([functional.pad(grid, own) for grid, own in zip(grids, edges, strict=True)]).amax(
-            0
-        )
+        placed = [functional.pad(grid, own) for grid, own in zip(grids, edges, strict=True)]
+        return torch.stack(placed).amax(0)

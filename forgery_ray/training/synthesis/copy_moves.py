@@ -176,11 +176,8 @@ def _tiled(pixels: Pixels, rng: Generator) -> Pixels:
     height, width = pixels.shape[:2]
     side = int(rng.integers(12, min(height, width) // 4))
     motif = processing.random_crop(pixels, side, side, rng)
-    view = np.eye(3) + rng.normal(0, 1, (3, 3)) * [
-        [0.1, 0.1, 0],
-        [0.1, 0.1, 0],
-        [3e-4, 3e-4, 0],
-    ] * rng.integers(2)
+    slant = rng.normal(0, 1, (3, 3)) * [[0.1, 0.1, 0], [0.1, 0.1, 0], [3e-4, 3e-4, 0]]
+    view = np.eye(3) + slant * rng.integers(2)
     wall = np.asarray(cv2.warpPerspective(motif, view, (width, height), borderMode=cv2.BORDER_WRAP), np.uint8)
     mask = outlines.selection(pixels, min(height, width) * rng.uniform(0.35, 0.6), rng)
     return outlines.blended(pixels, processing.noisy(wall, rng), outlines.feathered(mask, rng))

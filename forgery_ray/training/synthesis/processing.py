@@ -94,9 +94,8 @@ def noisy(pixels: Pixels, rng: Generator, most: float = 5) -> Pixels:
 def toned(pixels: Pixels, rng: Generator) -> Pixels:
     saturation = 0 if rng.random() < 0.08 else rng.uniform(0.7, 1.5)
     mixing = saturation * np.eye(3) + (1 - saturation) * np.array([[0.3, 0.59, 0.11]])
-    curve = (255 * (np.arange(256) / 255) ** log_uniform(rng, 0.75, 1.35) - 128) * rng.uniform(
-        0.85, 1.25
-    ) + 128
+    gamma, contrast = log_uniform(rng, 0.75, 1.35), rng.uniform(0.85, 1.25)
+    curve = (255 * (np.arange(256) / 255) ** gamma - 128) * contrast + 128
     return np.asarray(cv2.LUT(cv2.transform(pixels, mixing), curve.round().clip(0, 255).astype(np.uint8)))
 
 
