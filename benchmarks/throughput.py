@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from slow_link import slow_link
 from timing import COMMAND, meets, print_head, print_row, seconds_of, spread
 
 from forgery_ray import storage
 from forgery_ray.cluster import KEEP_FREED_MEMORY
 from forgery_ray.labels import DETECTORS
 from infra.servers import minio_server
+from infra.slow_link import slow_link
 
 HERE = Path(__file__).parent
 OURS, BARE, SLOW, PACKAGED = "forgery-ray", "bare loop", "forgery-ray from MinIO", "forgery-ray, packaged"

@@ -40,10 +40,11 @@ def test_the_networks_have_the_papers_sizes():
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), ("auto", 0.03)])
 def test_compiled_scores_agree_with_fp32_torch(models, pictures, precision, tolerance):
-    from forgery_ray.detectors.openvino_runtime import export  # The GPU tests run without OpenVINO.
+    from forgery_ray.detectors.openvino_runtime import STACK, export  # The GPU tests run without OpenVINO.
 
     expected = scores(Panel.in_torch(models, "cpu", "fp32"), pictures)
     panel = Panel.compiled([model.card for model in models], [export(model) for model in models], precision)
+    assert all(STACK in export(model) for model in models)
     assert np.ptp(expected, axis=0).min() > 0.2
     assert scores(panel, pictures) == pytest.approx(expected, abs=tolerance)
     assert np.array_equal(scores(panel, pictures[5:6]), scores(panel, pictures)[5:6])

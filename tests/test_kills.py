@@ -7,8 +7,10 @@ from making import small, write_files
 from runs import rows_of, summary_of
 
 from infra.servers import family, kill_tree, ray_head, running, wait_until
+from infra.slow_link import slow_link
 
-INPUTS = 9000
+# The workers reach the store slowly, so that even a fast machine is still at work at the last kill.
+INPUTS, DELAY = 2500, 0.4
 
 
 def test_every_input_has_one_row_whatever_is_killed(minio, bucket, small_bundle, tmp_path):
@@ -29,7 +31,12 @@ def test_every_input_has_one_row_whatever_is_killed(minio, bucket, small_bundle,
         wait_until(lambda: family(owner, title), job)
         family(owner, title)[0].kill()
 
-    with ray_head(minio.variables, cpus=1) as head, head.node(cpus=1) as node, log.open("w") as stderr:
+    with (
+        slow_link(minio.variables["AWS_ENDPOINT_URL"], DELAY) as endpoint,
+        ray_head(minio.variables | {"AWS_ENDPOINT_URL": endpoint}, cpus=1) as head,
+        head.node(cpus=1) as node,
+        log.open("w") as stderr,
+    ):
         with running(screen, head.variables, stderr=subprocess.DEVNULL) as job:
             wait_until(ids, job)
         kept = len(ids())

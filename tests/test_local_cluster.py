@@ -4,6 +4,7 @@ import functools
 import ipaddress
 import json
 import os
+import shutil
 import signal
 import subprocess
 from contextlib import suppress
@@ -15,6 +16,8 @@ from commands import command
 from making import upload
 from roles import assumed
 
+import forgery_ray
+from forgery_ray import UsageError, cluster
 from forgery_ray.detectors.bundle import detectors_in
 from infra.servers import running, wait_until
 
@@ -78,25 +81,44 @@ def test_training_with_only_a_profile_file_and_its_role(buckets, dataset, tmp_pa
 
 
 def interrupt(arguments, once_it_prints, send=lambda pid: os.killpg(pid, signal.SIGINT)):
+    """Returns what it had printed until then."""
     # A suite that a shell runs in the background inherits SIGINT as ignored, and would pass that on.
     heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with running(
         arguments, {}, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=heed
     ) as job:
-        watcher = Watcher(job)
-        assert any(once_it_prints in line for line in job.stderr)
+        watcher, printed = Watcher(job), ""
+        while once_it_prints not in printed:
+            assert (line := job.stderr.readline()), printed
+            printed += line
         watcher.look()
         send(job.pid)
         wait_until(watcher.look)
         watcher.check_silent_and_gone()
         assert (job.returncode, "Traceback" in job.stderr.read()) == (130, False)
+    return printed
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_stopped_training_keeps_its_checkpoint(dataset, tmp_path, stop):
-    train = command("train", dataset, tmp_path, "--detector", "copy_move", "--recipe", "paper")
-    interrupt(train, "Epoch 1/", lambda pid: os.kill(pid, stop))
-    assert [path.name for path in tmp_path.glob("copy_move*")] == ["copy_move.checkpoint"]
+def test_a_stopped_training_resumes_only_with_its_own_recipe_and_data(dataset, tmp_path):
+    data, bundle, recipe = (
+        shutil.copytree(dataset.parent, tmp_path / "data"),
+        tmp_path / "out",
+        tmp_path / "r",
+    )
+    recipe.write_text("preprocessing: {size: 64}\n")
+    train = command("train", data / "manifest.csv", bundle, "--detector", "ai_generated", "--recipe", recipe)
+    interrupt(train, "Epoch 1/", lambda pid: os.kill(pid, signal.SIGINT))
+    resumed = interrupt(train, "Epoch ", lambda pid: os.kill(pid, signal.SIGTERM))
+    assert ("Resuming after epoch" in resumed, "Epoch 1/" in resumed) == (True, False)
+    assert [path.name for path in bundle.glob("ai_generated*")] == ["ai_generated.checkpoint"]
+
+    image = data / "images/authentic/0.jpg"
+    with cluster.connected():
+        with pytest.raises(UsageError, match="from another recipe"):
+            forgery_ray.train(data / "manifest.csv", bundle, detector="ai_generated", recipe="paper")
+        image.write_bytes(image.read_bytes() + b"\0")
+        with pytest.raises(UsageError, match="from another dataset"):
+            forgery_ray.train(data / "manifest.csv", bundle, detector="ai_generated", recipe=recipe)
 
 
 def test_ctrl_c_stops_a_screening_and_keeps_its_rows(dataset, bundle, tmp_path):

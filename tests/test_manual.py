@@ -46,12 +46,12 @@ def folder(tmp_path, dataset):
     return folder
 
 
-def test_every_pages_commands_run(folder):
+def test_every_pages_commands_run(folder, head):
     blocks = [block for page in PAGES for skipped, *block in BLOCK.findall(page.read_text()) if not skipped]
     try:
         for kind, code in blocks:
             program = ["bash", "-ec", code] if kind == "sh" else [BIN / "python", "-c", code]
-            done = run(program, {"PATH": f"{BIN}:{os.environ['PATH']}"}, cwd=folder)
+            done = run(program, head.variables | {"PATH": f"{BIN}:{os.environ['PATH']}"}, cwd=folder)
             assert done.returncode == 0, f"{code}\n{done.stdout}{done.stderr}"
         assert [path.name for path in sorted(folder.glob(".cluster/*"))] == ["log", "minio", "pid"]
     finally:

@@ -4,6 +4,7 @@ import hashlib
 import io
 import tarfile
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -13,6 +14,7 @@ from making import small, write_files
 
 from forgery_ray.detectors.bundle import load_models
 from forgery_ray.detectors.maps import Mapper
+from forgery_ray.detectors.openvino_runtime import OpenVinoRunner, export
 from forgery_ray.detectors.panel import Panel
 from forgery_ray.runs.rows import EARLIER
 from forgery_ray.screening.decoders import Decoders
@@ -27,8 +29,9 @@ FILES = {f"{n:03}.jpg": small(n) for n in range(120)}
 @pytest.fixture(scope="module")
 def screener(small_bundle):
     models = load_models(str(small_bundle), ["copy_move"])
-    with closing(Decoders([model.card for model in models], None, 1)) as decoders:
-        yield Screener(Scorer(Panel.in_torch(models, "cpu"), Mapper([])), decoders, Timeouts(30, 60), "")
+    panel = Panel.compiled([models[0].card], [export(models[0])])
+    with closing(Decoders([models[0].card], None, 1)) as decoders:
+        yield Screener(Scorer(panel, Mapper([])), decoders, Timeouts(30, 60), "")
 
 
 def batches_of(location, size):
@@ -56,7 +59,22 @@ def test_the_next_batch_is_fetched_while_the_last_image_of_one_is_awaited(screen
     assert statuses == [["ok"] * 4] * 2
 
 
-def test_batches_that_share_a_streamed_shard_each_get_their_own_members(screener, tmp_path):
+def test_batches_that_share_a_streamed_shard_each_get_their_own_members(screener, tmp_path, monkeypatch):
+    def one_at_a_time(owner, name, seconds):
+        call, lock = getattr(owner, name), threading.Lock()
+
+        def guarded(*arguments):
+            assert lock.acquire(blocking=False), f"Two threads are in {owner.__name__}.{name}"
+            try:
+                time.sleep(seconds)
+                return call(*arguments)
+            finally:
+                lock.release()
+
+        monkeypatch.setattr(owner, name, guarded)
+
+    one_at_a_time(contents.StreamedShards, "fetch", 0.002)
+    one_at_a_time(OpenVinoRunner, "__call__", 0.1)
     with tarfile.open(tmp_path / "shard.tar.gz", "w:gz") as tar:
         for name, content in FILES.items():
             header = tarfile.TarInfo(name)

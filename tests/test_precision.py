@@ -11,7 +11,7 @@ from PIL import Image
 from forgery_ray.detectors import int8, quantisation
 from forgery_ray.detectors.bundle import load_models
 from forgery_ray.detectors.card import Card, Thresholds
-from forgery_ray.detectors.openvino_runtime import export
+from forgery_ray.detectors.openvino_runtime import export, read_network
 from forgery_ray.detectors.panel import Panel
 from forgery_ray.images.decode import decode
 from forgery_ray.images.picture import Picture
@@ -44,6 +44,13 @@ def test_8_bits_move_other_images_scores_only_a_little(model):
 def test_a_network_that_8_bits_would_blur_stays_in_floats(model, monkeypatch):
     monkeypatch.setattr(quantisation, "MOST_NOISE", 1e-6)
     assert quantisation.quantised_card(model, PICTURES[:64]).int8 is None
+
+
+@needs_int8
+def test_a_dark_sample_does_not_make_the_first_layer_clip_bright_pixels(model):
+    graph, dark = export(model), [[picture.square(64)[None] // 4] for picture in PICTURES[:2]]
+    first, *_ = int8.measured_ranges(read_network(graph), dark, 1).values()
+    assert first == next(iter(model.card.int8.ranges.values()))
 
 
 def test_a_score_beside_a_threshold_falls_on_the_same_side_as_in_fp32(model):

@@ -31,6 +31,16 @@ def test_pdq_is_the_reference_hash_in_its_usual_spelling(width, height):
     assert hashes.hashes_of(Picture(image)).pdq == f"{int(bits, 2):064x}"
 
 
+def test_a_large_frames_fine_hash_agrees_with_a_small_copys_and_not_with_an_edit():
+    large = photo(0, (3001, 2203))
+    edited = large.copy()
+    ImageDraw.Draw(edited).rectangle((500, 500, 570, 570), "green")
+    own, *others = (
+        hashes.hashes_of(Picture(each)).fine for each in (large, large.resize((600, 440)), edited)
+    )
+    assert [hashes.fine_hashes_agree(own, other) for other in others] == [True, False]
+
+
 def test_copies_are_one_entry_and_an_edited_copy_is_its_own(screen, tmp_path, monkeypatch):
     original = photo(0, (640, 480), tint=90)
     files = {f"same{n}": encoded(original) for n in range(5)}
@@ -44,7 +54,7 @@ def test_copies_are_one_entry_and_an_edited_copy_is_its_own(screen, tmp_path, mo
 
     rows = {row["uri"].rpartition("/")[2]: row for row in rows_of(tmp_path / "out")}
     assert {row["verdict"] for row in rows.values()} == {"review"}
-    assert distance(rows["edited"]["pdq"], rows["same0"]["pdq"]) <= review_queue.PDQ_MATCH
+    assert distance(rows["edited"]["pdq"], rows["same0"]["pdq"]) <= hashes.PDQ_MATCH
     groups = [
         sorted(row["uri"].rpartition("/")[2] for file in entry for row in file.get("copies", [file]))
         for entry in queue_of(tmp_path / "out")

@@ -1,16 +1,11 @@
-import json
-import shutil
-import subprocess
-
 import pytest
-from commands import command, run, submit
+from commands import submit
 from making import upload, write_bundle
 
 from forgery_ray import storage
 from forgery_ray.detectors.bundle import load_model
 from forgery_ray.detectors.torch_runtime import load_network
 from forgery_ray.sources.inputs import open_files
-from infra.servers import kill_tree, running, wait_until
 
 
 @pytest.fixture
@@ -56,28 +51,3 @@ def test_a_submitted_job_trains_from_s3_into_a_bundle_on_s3(head, bucket, datase
     assert "Metadata-only accuracy: " in job.stdout
     held_out = list(open_files(f"{bucket}/held-out.csv", ""))
     assert len(held_out) == model.card.results["validation"]["samples"]
-
-
-def test_a_killed_run_resumes_only_with_its_own_recipe_and_data(head, dataset, small_recipe, tmp_path):
-    data, bundle = shutil.copytree(dataset.parent, tmp_path / "data"), tmp_path / "bundle"
-    train = command("train", data / "manifest.csv", bundle, "--detector", "ai_generated", "--workers", "2")
-    own = [*train, "--recipe", str(small_recipe), "--epochs", "8"]
-    with running(own, head.variables, stderr=subprocess.DEVNULL) as process:
-        wait_until((bundle / "ai_generated.checkpoint").exists, process)
-        kill_tree(process)
-
-    other_recipe = run([*train, "--recipe", "paper"], head.variables)
-    assert (other_recipe.returncode, "from another recipe" in other_recipe.stderr) == (2, True)
-    image = data / "images/authentic/0.jpg"
-    image.write_bytes(image.read_bytes() + b"\0")
-    other_data = run(own, head.variables)
-    assert (other_data.returncode, "from another dataset" in other_data.stderr) == (2, True)
-    image.write_bytes(image.read_bytes()[:-1])
-
-    resumed = run(own, head.variables)
-    assert resumed.returncode == 0, resumed.stderr
-    assert "Resuming after epoch" in resumed.stderr
-    assert "Epoch 1/8" not in resumed.stderr
-    card = json.loads((bundle / "ai_generated.json").read_text())
-    assert [record["epoch"] for record in card["training"]["history"]] == list(range(1, 9))
-    assert set(card["results"]) == {"validation", "test"}

@@ -16,7 +16,7 @@ EPOCHS = 8
 def test_training_goes_on_after_the_driver_a_worker_and_a_node_die(minio, bucket, dataset, tmp_path):
     upload(dataset.parent, bucket)
     recipe, log = tmp_path / "small.yaml", tmp_path / "log"
-    recipe.write_text("preprocessing: {size: 64}\n")
+    recipe.write_text("preprocessing: {size: 64}\nsplit: {validation: 0.2, test: 0.2}\n")
     train = command("train", f"{bucket}/manifest.csv", f"{bucket}/bundle", "--detector", "copy_move")
     train += ["--recipe", str(recipe), "--epochs", str(EPOCHS), "--workers", "2", "--min-workers", "1"]
 
@@ -50,3 +50,4 @@ def test_training_goes_on_after_the_driver_a_worker_and_a_node_die(minio, bucket
         saved,
     )
     assert {record["validation"]["samples"] for record in history} == {sum(validation.values())}
+    assert set(card["results"]) == {"validation", "test"}

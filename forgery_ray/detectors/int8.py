@@ -5,7 +5,7 @@ Not NNCF, whose result is a graph: a card keeps only the ranges, so it outlives 
 
 import math
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,16 +22,25 @@ COLOURS = 3
 MOVING = ("MaxPool", "Reshape", "Transpose")
 
 
-def measured_ranges(network: Any, batches: Iterable[list[np.ndarray]], coverage: float) -> Ranges:
+def measured_ranges(network: Any, batches: Sequence[list[np.ndarray]], coverage: float) -> Ranges:
     layers = dict(_heavy_layers(network))
     taps = network.add_outputs([_entrance(layer).get_source_output() for layer in layers.values()])
     numbers = [network.outputs.index(tap) for tap in taps]
     compiled = openvino.Core().compile_model(network, "CPU")
-    answers = (compiled([*map(np.ascontiguousarray, batch)]) for batch in batches)
-    extremes = np.array([[(answer[n].min(), answer[n].max()) for n in numbers] for answer in answers], float)
+
+    def extremes(batches: Iterable[list[np.ndarray]]) -> np.ndarray:
+        """Shaped (layers, batches, 2)."""
+        answers = (compiled([*map(np.ascontiguousarray, batch)]) for batch in batches)
+        found = [[(answer[n].min(), answer[n].max()) for n in numbers] for answer in answers]
+        return np.array(found, float).swapaxes(0, 1)
+
+    # However dark the sample is, the first layer must take every pixel value.
+    black_and_white = extremes([np.full_like(own, level) for own in batches[0]] for level in (0, 255))
     return {
-        key: (min(own[:, 0].min(), 0), np.quantile(own[:, 1], 1 if _sees_pixels(layers[key]) else coverage))
-        for key, own in zip(layers, extremes.swapaxes(0, 1), strict=True)
+        key: (min(plain.min(), 0), plain.max())
+        if _weights(layer).shape[1] == COLOURS
+        else (min(own.min(), 0), np.quantile(own[:, 1], coverage))
+        for (key, layer), own, plain in zip(layers.items(), extremes(batches), black_and_white, strict=True)
     }
 
 
@@ -79,10 +88,6 @@ def _heavy_layers(network: Any) -> Iterator[tuple[str, Any]]:
 
 def _has_floats(layer: Any) -> bool:
     return layer.input_value(1).get_node().get_type_name() == "Constant"
-
-
-def _sees_pixels(layer: Any) -> bool:
-    return _weights(layer).shape[1] == COLOURS
 
 
 def _weights(layer: Any) -> np.ndarray:

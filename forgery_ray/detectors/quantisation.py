@@ -34,7 +34,7 @@ def quantised_card(model: Model, pictures: Iterable[Picture]) -> Card:
     graph = export(replace(model, card=card))
     inputs = np.concatenate([views.inputs[:MOST_INPUTS_EACH] for views in looks[::2]])
     batches = (np.array(own) for own in batched(inputs, detector.cpu_batch) if len(own) == detector.cpu_batch)
-    ranges = int8.measured_ranges(read_network(graph), map(arguments_of, batches), coverage)
+    ranges = int8.measured_ranges(read_network(graph), list(map(arguments_of, batches)), coverage)
     exact, fast = (
         np.array([detector.conclude(views, runner(views.inputs)).logit for views in looks[1::2]])
         for runner in (OpenVinoRunner(graph, "fp32"), OpenVinoRunner(int8_form(graph, ranges), "auto"))

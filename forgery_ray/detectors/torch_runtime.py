@@ -45,7 +45,8 @@ class TorchRunner:
     def __init__(self, model: Model, device: str, precision: str) -> None:
         self._device = torch.device(device)
         self._half = precision == "auto" and self._device.type == "cuda"
-        torch.backends.cudnn.conv.fp32_precision = "ieee"  # By default it is no finer than fp16.
+        if self._device.type == "cuda":
+            torch.backends.cudnn.allow_tf32 = False  # Or fp32 would be no finer than fp16.
         self._network = load_network(model).to(self._device)
         self.runtime = {"engine": "torch", "device": device, "precision": "fp16" if self._half else "fp32"}
 

@@ -45,7 +45,7 @@ class Dataset:
         """Without the images that cannot be read."""
         examples, unreadable = readable_examples(self.examples, inspect(self.examples))
         log_counts("Left out for their label", self.left_out)
-        log_counts("Left out as unreadable", unreadable)
+        log_counts("Left out as unusable", unreadable)
         require_classes(examples, self.labels, "readable image")
         return replace(self, examples=examples, unreadable=unreadable)
 

@@ -21,13 +21,14 @@ from forgery_ray.training.recipe import Recipe
 TASK_CPUS = 0.5
 PREFETCH_BYTES = 256 * 2**20
 INSPECTION_BATCH = 128
+START_SECONDS = 5  # About what Ray Data takes. A small dataset is read sooner without it.
 
 
 @dataclass
 class Loader:
-    """Works in this process for as long as Ray Data takes to start, so a small dataset never needs it."""
+    """Works in this process for `seconds_here` in all, and gives the rest to Ray Data."""
 
-    seconds_here: float = 5
+    seconds_here: float = START_SECONDS
 
     def feed(self, recipe: Recipe, steps: Sequence[Step]) -> Iterator[Batch]:
         """Each worker has a dataset of its own steps. Ray Train's shared splits drop rows and vary by run."""

@@ -51,10 +51,7 @@ def train_on_worker(config: dict[str, Any]) -> dict[str, Any] | JobFailed | None
     network = build_network(job.recipe.architecture, job.recipe.preprocessing)
     network.load_state_dict(safetensors.torch.load(job.first_weights))
     device = ray.train.torch.get_device()
-    # On a cluster that has shrunk, the workers may hold every CPU, and Ray Data would wait for ever.
-    has_room = cluster.cpus() - job.cpus_each * context.get_world_size() >= TASK_CPUS
-    loader = Loader() if has_room else Loader(seconds_here=math.inf)
-    trainer = Trainer(network, job.recipe, device, job.precision, loader.feed)
+    trainer = Trainer(network, job.recipe, device, job.precision, _loader(job, context.get_world_size()).feed)
     state = trainer.state
     job.checkpoint.resume(state, job.recipe.epochs)
     started = said_at = time.monotonic()
@@ -83,6 +80,14 @@ def train_on_worker(config: dict[str, Any]) -> dict[str, Any] | JobFailed | None
     except JobFailed as failure:
         return failure
     return vars(Outcome.of(trainer, results)) if is_first else None
+
+
+def _loader(job: Assignment, workers: int) -> Loader:
+    # On a cluster that has shrunk, the workers may hold every CPU, and Ray Data would wait for ever.
+    if cluster.cpus() - job.cpus_each * workers < TASK_CPUS:
+        return Loader(seconds_here=math.inf)
+    # Whole images are read once, but forgeries are made anew in every epoch.
+    return Loader() if job.recipe.samples.kind == "whole_images" else Loader(seconds_here=0)
 
 
 def _progress(record: dict[str, Any], epochs: int, seconds: float) -> str:
