@@ -18,7 +18,7 @@ demo: $(PRODUCT)
 TEST_VARIABLES := OMP_WAIT_POLICY=passive MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456
 
 test: $(INSTALLED) $(MINIO) $(TERRAFORM) browser
-	$(TEST_VARIABLES) $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(TEST_VARIABLES) $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 cluster-up: $(TOOLS) $(MINIO)
 	$(BIN)/python -m infra.local start

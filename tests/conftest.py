@@ -14,17 +14,14 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The longest go first, so that parallel workers finish together."""
-    longest = (
-        "test_train_kills",
-        "test_manual",
-        "test_kills",
-        "test_train_job",
-        "test_local_cluster",
-        "test_studies",
-    )
-    items.sort(key=lambda item: [*longest, item.path.stem].index(item.path.stem))
+    """One worker takes every test of the shared cluster, which costs even when idle. The longest go first."""
+    longest = ("head", "test_train_kills", "test_local_cluster", "test_kills")
+    groups = {item: "head" if "head" in item.fixturenames else item.path.stem for item in items}
+    for item, group in groups.items():
+        item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=lambda item: [*longest, groups[item]].index(groups[item]))
 
 
 @pytest.fixture(scope="session", autouse=True)

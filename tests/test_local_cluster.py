@@ -88,9 +88,9 @@ def interrupt(arguments, once_it_prints, send=lambda pid: os.killpg(pid, signal.
         arguments, {}, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=heed
     ) as job:
         watcher, printed = Watcher(job), ""
-        while once_it_prints not in printed:
-            assert (line := job.stderr.readline()), printed
+        while once_it_prints not in printed and (line := job.stderr.readline()):
             printed += line
+        assert once_it_prints in printed
         watcher.look()
         send(job.pid)
         wait_until(watcher.look)
