@@ -18,7 +18,7 @@ from forgery_ray.images.picture import Picture
 Looks = dict[str, Views | None]
 
 FLOAT_ERRORS = {"bf16": 0.025, "fp16": 0.025}  # How far these usually move a logit.
-CLOSE_CALL = 2  # In such errors.
+CLOSE_CALL = 3  # In such errors.
 
 
 class Runner(Protocol):

@@ -79,9 +79,9 @@ class Dispatcher:
     def _supply(self, pipeline: "Pipeline") -> None:
         now, backlog = time.monotonic(), self._backlog
         while backlog and len(self._waiting) < BATCHES_PER_WORKER * pipeline.workers:
-            # Smaller towards the end, so that the workers finish together.
+            # Smaller towards the end, so that the workers finish together. Each still waits for the store.
             share = len(backlog) / (2 * pipeline.workers) if backlog.is_listed else math.inf
-            size = math.ceil(min(self._size, share) / SMALLEST_BATCH) * SMALLEST_BATCH
+            size = math.ceil(np.clip(share, self._size / 4, self._size) / SMALLEST_BATCH) * SMALLEST_BATCH
             self._waiting[next(self._numbers)] = _Batch(backlog.take(size), now)
         for number, batch in self._waiting.items():
             if now - batch.first_sent > GIVE_UP_SECONDS:
