@@ -1,3 +1,4 @@
+from dataclasses import astuple
 from types import SimpleNamespace
 
 import pytest
@@ -42,4 +43,4 @@ def test_the_reason_and_regions_are_those_of_the_detector_that_flags():
     found = judgement(results, own, ABSENT, False)
     assert (found.verdict, found.detector, found.regions) == ("flag", "copy_move", ((1, 1, 9, 9),))
     assert found.reason == f"{REASONS['copy_move']} {REASONS['splice']}"
-    assert judgement({}, own, Credentials("valid", True), False)[:2] == ("flag", None)
+    assert astuple(judgement({}, own, Credentials("valid", True), False))[:2] == ("flag", None)

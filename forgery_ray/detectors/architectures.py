@@ -10,17 +10,16 @@ from typing import Any, NamedTuple
 class Parts(NamedTuple):
     network: str
     detector: str
-    # Where 8 bits gain: the share of inputs whose every value must fit. Clipping the rest rounds more finely.
-    int8_coverage: float | None = None
+    gains_from_int8: bool = False
 
 
 ARCHITECTURES = {
     "backbone_classifier": Parts("backbone_classifier:BackboneClassifier", "whole_image:WholeImageDetector"),
-    "six_layer_cnn": Parts("six_layer_cnn:SixLayerCnn", "whole_image:WholeImageDetector", 0.6),
-    "four_block_cnn": Parts("four_block_cnn:FourBlockCnn", "whole_image:WholeImageDetector", 0.6),
+    "six_layer_cnn": Parts("six_layer_cnn:SixLayerCnn", "whole_image:WholeImageDetector", True),
+    "four_block_cnn": Parts("four_block_cnn:FourBlockCnn", "whole_image:WholeImageDetector", True),
     "regional_ensemble": Parts("regional_ensemble:RegionalEnsemble", "whole_image:RegionalDetector"),
     "timm_classifier": Parts("timm_classifier:TimmClassifier", "whole_image:WholeImageDetector"),
-    "seam_finder": Parts("seam_network:SeamNetwork", "splice:SpliceDetector", 1),
+    "seam_finder": Parts("seam_network:SeamNetwork", "splice:SpliceDetector", True),
     "match_verifier": Parts("match_verifier:MatchVerifier", "copy_move:CopyMoveDetector"),
     "generator_traces": Parts("generator_network:GeneratorNetwork", "ai_generated:GeneratedDetector"),
 }

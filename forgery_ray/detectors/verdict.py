@@ -1,7 +1,7 @@
 """From the detectors' scores and the credentials to one verdict, and the reason for it."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from forgery_ray.detectors.base import Box
 from forgery_ray.detectors.card import Card
@@ -20,7 +20,8 @@ NOTHING_FOUND = "Nothing was found, which does not show that the image is genuin
 NOT_JUDGED = "The image is too small or too plain to judge."
 
 
-class Judgement(NamedTuple):
+@dataclass(frozen=True)
+class Judgement:
     verdict: str | None
     forgery_score: float | None
     reason: str

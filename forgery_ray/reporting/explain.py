@@ -8,13 +8,12 @@ import numpy as np
 from PIL import Image
 
 from forgery_ray import storage
-from forgery_ray.detectors.base import Box
 from forgery_ray.detectors.bundle import load_models
 from forgery_ray.detectors.card import Calibration
 from forgery_ray.detectors.maps import Mapper
 from forgery_ray.detectors.openvino_runtime import export
 from forgery_ray.detectors.panel import Panel, Result
-from forgery_ray.detectors.verdict import judgement
+from forgery_ray.detectors.verdict import Judgement, judgement
 from forgery_ray.drawing.sheets import write_sheet
 from forgery_ray.errors import ItemError, UsageError
 from forgery_ray.images import provenance
@@ -28,14 +27,7 @@ FILTERS_SHOWN = 6
 
 
 @dataclass(frozen=True)
-class Explanation:
-    verdict: str | None
-    forgery_score: float | None
-    reason: str
-    detector: str | None
-    regions: tuple[Box, ...]
-    provenance: str
-    declared_ai: bool
+class Explanation(Judgement):
     scores: dict[str, float | None]  # None where the detector abstains.
     parts: dict[str, dict[str, tuple[float, float]]]  # For an ensemble: each region's score and weight.
 
@@ -58,7 +50,7 @@ def explain_image(settings: ExplainSettings) -> Explanation:
             _draw_evidence(settings.output, picture, results, mapper)
     credentials = provenance.read_credentials(content)
     return Explanation(
-        **judgement(results, panel.cards, credentials, provenance.xmp_declares_ai(xmp))._asdict(),
+        **vars(judgement(results, panel.cards, credentials, provenance.xmp_declares_ai(xmp))),
         scores={name: results[name].score if name in results else None for name in panel.cards},
         parts={name: _parts(own, mapper.network(name)) for name, own in results.items() if own.finding.parts},
     )

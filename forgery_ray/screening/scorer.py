@@ -30,7 +30,7 @@ class Scorer:
         counts = None if seen.mask is None else list(self._pixel_counts(results, seen.frame, seen.mask))
         return {
             **seen.cells,
-            **found._asdict(),
+            **vars(found),
             **{f"{detector}_score": result.score for detector, result in results.items()},
             "regions": [tuple(np.rint(box * zoom).astype(int).tolist()) for box in found.regions],
             "fine_hash": seen.fine_hash if found.verdict in RAISED else None,
