@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from commands import command
@@ -13,6 +14,7 @@ from typer.testing import CliRunner
 
 import forgery_ray
 from forgery_ray.cli import app
+from forgery_ray.runs.database import _Part
 from infra.servers import ROOT
 
 UPLOADERS = ["=1+1", 'ann, "the" \x1b[2J[bold]', "-x;=1"]
@@ -79,3 +81,11 @@ def test_the_docs_queries(run):
     assert (errors["error_code"], errors["images"]) == (["not_found"], [1])
     assert again["uploads"] == [2]
     assert sorted(uri[-5:] for uri in listed["uri"]) == ["0.jpg", "1.jpg"]
+
+
+def test_another_threads_seek_does_not_move_a_read(root):
+    write_files(root, {"part": bytes(range(100))})
+    with _Part(f"{root}/part") as part, ThreadPoolExecutor(1) as other:
+        part.seek(10)
+        other.submit(part.seek, 50).result()
+        assert (part.read(2), other.submit(part.read, 2).result(), part.tell()) == (b"\x0a\x0b", b"23", 12)

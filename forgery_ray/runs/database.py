@@ -1,6 +1,8 @@
 """A run's rows as the DuckDB table `verdicts`, wherever the run is."""
 
+import io
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
@@ -49,7 +51,7 @@ class _Parts(AbstractFileSystem):
 
     def info(self, path: str, **options: Any) -> dict[str, Any]:
         with closing(self.open(path)) as part:
-            return {"name": path, "type": "file", "size": part.seek(0, 2)}
+            return {"name": path, "type": "file", "size": part.size}
 
     def glob(self, path: str, *arguments: Any, **options: Any) -> list[str]:
         return [path]
@@ -59,7 +61,23 @@ class _Parts(AbstractFileSystem):
 
 
 class _Part(ExitStack):
+    """DuckDB's threads share an open file, and each seeks and then reads. So each has its own position."""
+
     def __init__(self, uri: str) -> None:
         super().__init__()
-        stream: IO[bytes] = self.enter_context(storage.open_stream(uri))[0]
-        self.read, self.seek, self.tell = stream.read, stream.seek, stream.tell
+        self._stream: IO[bytes] = self.enter_context(storage.open_stream(uri))[0]
+        self.size = self._stream.seek(0, io.SEEK_END)
+        self._own, self._reading = threading.local(), threading.Lock()
+
+    def tell(self) -> int:
+        return getattr(self._own, "position", 0)
+
+    def seek(self, position: int) -> None:
+        self._own.position = position
+
+    def read(self, length: int) -> bytes:
+        with self._reading:
+            self._stream.seek(self.tell())
+            content = self._stream.read(length)
+        self.seek(self.tell() + len(content))
+        return content
